@@ -1,0 +1,70 @@
+package match
+
+import "strings"
+
+const (
+	unreserved = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-._~"
+	// RFC 3986's reserved characters, less those that a rule can only spell escaped: * $ #.
+	reserved  = ":/?[]@!&'()+,;="
+	hexDigits = "0123456789ABCDEF"
+)
+
+var isUnreserved, isLiteral = byteSet(unreserved), byteSet(unreserved + reserved)
+
+func byteSet(members string) (set [256]bool) {
+	for i := range len(members) {
+		set[members[i]] = true
+	}
+	return set
+}
+
+// Escape returns the one spelling in which URLs and rules are compared (RFC 9309,
+// 2.2.2): unreserved characters bare, reserved ones as written, all else escaped
+// in upper case. The result is ASCII, with no * or $.
+func Escape(s string) string { return escape(s, false) }
+
+func escape(s string, keepStars bool) string {
+	i := 0
+	for i < len(s) && (isLiteral[s[i]] || keepStars && s[i] == '*') {
+		i++
+	}
+	if i == len(s) {
+		return s
+	}
+	var out strings.Builder
+	out.Grow(len(s) + 8)
+	out.WriteString(s[:i])
+	for ; i < len(s); i++ {
+		c := s[i]
+		bare := isLiteral[c] || keepStars && c == '*' || c == '%'
+		if decoded, ok := unescapeAt(s, i); ok {
+			c, bare = decoded, isUnreserved[decoded]
+			i += 2
+		}
+		if bare {
+			out.WriteByte(c)
+		} else {
+			out.Write([]byte{'%', hexDigits[c>>4], hexDigits[c&15]})
+		}
+	}
+	return out.String()
+}
+
+func unescapeAt(s string, i int) (byte, bool) {
+	if s[i] != '%' || i+2 >= len(s) {
+		return 0, false
+	}
+	high, highOK := hexValue(s[i+1])
+	low, lowOK := hexValue(s[i+2])
+	return high<<4 | low, highOK && lowOK
+}
+
+func hexValue(c byte) (byte, bool) {
+	switch lower := c | 0x20; {
+	case '0' <= c && c <= '9':
+		return c - '0', true
+	case 'a' <= lower && lower <= 'f':
+		return lower - 'a' + 10, true
+	}
+	return 0, false
+}

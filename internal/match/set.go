@@ -1,0 +1,197 @@
+// Package match finds the longest robots.txt pattern that matches a URL.
+//
+// Patterns are compiled into one radix tree in which * is an edge. Literal
+// patterns cost one walk down the tree, however many there are. Each * that the
+// URL reaches is entered once, at its earliest position, which is always the
+// best, and scans the rest of the URL once: nothing backtracks.
+package match
+
+import (
+	"math/bits"
+	"slices"
+	"strings"
+	"unsafe"
+)
+
+// Set is a compiled list of patterns. It has at most four nodes for each.
+type Set struct {
+	nodes []node
+	stars int
+}
+
+type node struct {
+	// For a literal node, the bytes that lead to it. For a star, the
+	// "a*b*" that all patterns below it have after that star.
+	label      string
+	edges      [2]uint64 // the first bytes of the literal children, which are ASCII
+	open       score     // the best pattern that ends here
+	exact      score     // the best that ends here with $
+	firstChild int32
+	star       int32 // the child behind a *, or 0
+	starNumber int32 // of a star, its bit in search.entered
+}
+
+// span is the work left for a node: patterns that agree up to depth.
+type span struct{ from, to, depth int32 }
+
+// Compile builds a set. It reorders patterns.
+func Compile(patterns []Pattern) *Set {
+	slices.SortFunc(patterns, func(a, b Pattern) int { return strings.Compare(a.glob, b.glob) })
+	room := 1 + len(patterns)*3/2
+	s := &Set{nodes: make([]node, 1, room)}
+	spans := append(make([]span, 0, room), span{to: int32(len(patterns))})
+	for i := 0; i < len(s.nodes); i++ {
+		spans = s.branch(i, patterns, spans)
+	}
+	return s
+}
+
+// branch gives node i its scores and appends its children.
+func (s *Set) branch(i int, patterns []Pattern, spans []span) []span {
+	n, from, to, depth := s.nodes[i], spans[i].from, spans[i].to, spans[i].depth
+	for ; from < to && len(patterns[from].glob) == int(depth); from++ {
+		if p := patterns[from]; p.anchored {
+			n.exact = max(n.exact, p.score)
+		} else {
+			n.open = max(n.open, p.score)
+		}
+	}
+	n.firstChild = int32(len(s.nodes))
+	var starred span
+	for end := from; from < to; from = end {
+		edge := patterns[from].glob[depth]
+		for end < to && patterns[end].glob[depth] == edge {
+			end++
+		}
+		if edge == '*' {
+			starred = span{from, end, depth + 1}
+			continue
+		}
+		label, _, _ := strings.Cut(sharedPrefix(patterns[from:end], depth), "*")
+		n.edges[edge>>6] |= 1 << (edge & 63)
+		s.nodes = append(s.nodes, node{label: label})
+		spans = append(spans, span{from, end, depth + int32(len(label))})
+	}
+	if starred.to > 0 {
+		shared := sharedPrefix(patterns[starred.from:starred.to], starred.depth)
+		label := shared[:strings.LastIndexByte(shared, '*')+1]
+		starred.depth += int32(len(label))
+		n.star = int32(len(s.nodes))
+		s.nodes = append(s.nodes, node{label: label, starNumber: int32(s.stars)})
+		spans = append(spans, starred)
+		s.stars++
+	}
+	s.nodes[i] = n
+	return spans
+}
+
+func sharedPrefix(sorted []Pattern, depth int32) string {
+	first, last := sorted[0].glob[depth:], sorted[len(sorted)-1].glob[depth:]
+	if len(sorted) == 1 {
+		return first
+	}
+	n := 0
+	for n < len(first) && n < len(last) && first[n] == last[n] {
+		n++
+	}
+	return first[:n]
+}
+
+// Size returns about how many bytes the set holds.
+func (s *Set) Size() int { return cap(s.nodes) * int(unsafe.Sizeof(node{})) }
+
+// Longest returns the id of the best pattern in sets that matches url, which must come from Escape.
+// It allocates only for a set with over a thousand wildcard branches.
+func Longest(url string, sets ...*Set) (id int, found bool) {
+	var best score
+	for _, set := range sets {
+		var few [16]uint64
+		s := search{nodes: set.nodes, entered: few[:]}
+		if set.stars > 64*len(few) {
+			s.entered = make([]uint64, set.stars/64+1)
+		}
+		s.walk(&set.nodes[0], url)
+		best = max(best, s.best)
+	}
+	return best.id(), best != 0
+}
+
+type search struct {
+	nodes   []node
+	entered []uint64
+	best    score
+}
+
+// walk follows rest down from n, whose label is already matched.
+func (s *search) walk(n *node, rest string) {
+	for {
+		s.best = max(s.best, n.open)
+		if rest == "" {
+			s.best = max(s.best, n.exact)
+			return
+		}
+		if n.star != 0 {
+			s.scan(&s.nodes[n.star], rest)
+		}
+		if !n.hasEdge(rest[0]) {
+			return
+		}
+		var matched bool
+		n = &s.nodes[n.child(rest[0])]
+		if rest, matched = strings.CutPrefix(rest, n.label); !matched {
+			return
+		}
+	}
+}
+
+// scan tries the children of a star at every position of rest.
+func (s *search) scan(star *node, rest string) {
+	word, bit := star.starNumber>>6, uint64(1)<<(star.starNumber&63)
+	if s.entered[word]&bit != 0 {
+		return
+	}
+	s.entered[word] |= bit
+
+	for chain := star.label; chain != ""; {
+		var literal string
+		var found bool
+		literal, chain, _ = strings.Cut(chain, "*")
+		if _, rest, found = strings.Cut(rest, literal); !found {
+			return
+		}
+	}
+	if bits.OnesCount64(star.edges[0])+bits.OnesCount64(star.edges[1]) == 1 {
+		s.scanFor(&s.nodes[star.firstChild], rest)
+		return
+	}
+	for i := range len(rest) {
+		if star.hasEdge(rest[i]) {
+			child := &s.nodes[star.child(rest[i])]
+			if after, matched := strings.CutPrefix(rest[i:], child.label); matched {
+				s.walk(child, after)
+			}
+		}
+	}
+}
+
+// scanFor is scan for a lone child, where the standard library's search is faster.
+func (s *search) scanFor(child *node, rest string) {
+	for {
+		at := strings.Index(rest, child.label)
+		if at < 0 {
+			return
+		}
+		s.walk(child, rest[at+len(child.label):])
+		rest = rest[at+1:]
+	}
+}
+
+func (n *node) hasEdge(c byte) bool { return n.edges[c>>6&1]>>(c&63)&1 != 0 }
+
+func (n *node) child(c byte) int {
+	before := bits.OnesCount64(n.edges[c>>6&1] & (1<<(c&63) - 1))
+	if c >= 64 {
+		before += bits.OnesCount64(n.edges[0])
+	}
+	return int(n.firstChild) + before
+}

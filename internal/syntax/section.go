@@ -1,0 +1,68 @@
+package syntax
+
+import (
+	"iter"
+	"slices"
+	"strings"
+)
+
+// Section is one group as written: a run of User-agent lines and the lines that apply to them.
+type Section struct {
+	Agents  []Line
+	Members []Line
+}
+
+// Sections yields the groups of text. The slices are reused from one to the next.
+func Sections(text string) iter.Seq[Section] {
+	return func(yield func(Section) bool) {
+		var s Section
+		for line := range Lines(text) {
+			switch {
+			case line.Field == UserAgent:
+				if len(s.Members) > 0 {
+					if !yield(s) {
+						return
+					}
+					s = Section{s.Agents[:0], s.Members[:0]}
+				}
+				s.Agents = append(s.Agents, line)
+			case line.Field.InGroup() && len(s.Agents) > 0:
+				s.Members = append(s.Members, line)
+			}
+		}
+		if len(s.Agents) > 0 {
+			yield(s)
+		}
+	}
+}
+
+// HasRule reports whether the section has an Allow or a Disallow. Without one,
+// Google merges it into the next.
+func (s Section) HasRule() bool {
+	return slices.ContainsFunc(s.Members, func(line Line) bool { return line.Field.IsRule() })
+}
+
+// Name returns the name in a User-agent value: lower case, with no /version or final *.
+func Name(value string) string {
+	if first, _, _ := strings.Cut(value, " "); first == "*" || strings.HasPrefix(value, "*\t") {
+		return "*"
+	}
+	name, _, _ := strings.Cut(value, "/")
+	if trimmed := TrimSpace(strings.TrimRight(name, "*")); trimmed != "" {
+		name = trimmed
+	}
+	return strings.ToLower(name)
+}
+
+// HasGroup reports whether text has a group with at least one line in it.
+func HasGroup(text string) bool {
+	for section := range Sections(text) {
+		if len(section.Members) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// LooksLikeWebPage reports whether text starts as HTML or XML does.
+func LooksLikeWebPage(text string) bool { return strings.HasPrefix(TrimSpace(text), "<") }

@@ -1,0 +1,170 @@
+package robotstxt
+
+import (
+	"cmp"
+	"encoding/binary"
+	"slices"
+	"strings"
+	"unsafe"
+
+	"github.com/caddyrobots/caddy-robots/internal/match"
+	"github.com/caddyrobots/caddy-robots/internal/syntax"
+)
+
+// section is a group as written. Its rules are compiler.rules[from:to].
+type section struct {
+	from, to int
+	pace     pace
+}
+
+type compiler struct {
+	rules    []rule
+	sections []section
+	sets     map[string]*match.Set
+	// How many rules may still be copied to merge a name's sections into one set. Past
+	// it a name keeps a set for each section, shared with the section's other names,
+	// so that thousands of names over thousands of rules cost their sum, not their product.
+	mergeBudget int
+	size        int
+}
+
+// mention is a name and the sections that list it.
+type mention struct {
+	name     string
+	sections []int
+}
+
+func compile(text string) *File {
+	c := compiler{sets: map[string]*match.Set{}}
+	mentions := c.read(text)
+	c.mergeBudget = 2*len(c.rules) + 1024
+	// The names with the most sections gain the most from the budget.
+	slices.SortStableFunc(mentions, func(a, b mention) int { return cmp.Compare(len(b.sections), len(a.sections)) })
+
+	f := &File{groups: make(map[string]*Group, len(mentions))}
+	groups := make([]Group, len(mentions))
+	for i, m := range mentions {
+		groups[i] = Group{name: m.name, rules: c.rules, sets: c.setsFor(m)}
+		for _, index := range m.sections {
+			groups[i].pace.merge(c.sections[index].pace)
+		}
+		f.groups[m.name] = &groups[i]
+	}
+	f.everyone = f.groups["*"]
+	const mapEntry = 64
+	f.size = c.size + len(text) + cap(c.rules)*int(unsafe.Sizeof(rule{})) + len(groups)*(int(unsafe.Sizeof(Group{}))+mapEntry)
+	return f
+}
+
+func (c *compiler) read(text string) []mention {
+	var mentions []mention
+	position := map[string]int{}
+	for written := range syntax.Sections(text) {
+		index := len(c.sections)
+		c.addSection(written.Members)
+		for _, agent := range written.Agents {
+			name := syntax.Name(agent.Value)
+			if name == "" {
+				continue
+			}
+			at, seen := position[name]
+			if !seen {
+				at, position[name] = len(mentions), len(mentions)
+				mentions = append(mentions, mention{name: name})
+			}
+			if m := &mentions[at]; !seen || m.sections[len(m.sections)-1] != index {
+				m.sections = append(m.sections, index)
+			}
+		}
+	}
+	return mentions
+}
+
+func (c *compiler) addSection(members []syntax.Line) {
+	s := section{from: len(c.rules)}
+	c.rules = slices.Grow(c.rules, len(members))
+	for _, line := range members {
+		if line.Field.IsRule() {
+			c.rules = append(c.rules, rule{line.Text, line.Value, int32(line.Number), line.Field == syntax.Allow})
+		} else if delay, ok := line.Delay(); ok {
+			s.pace.merge(pace{delay, Line{line.Number, line.Text}, line.Field == syntax.RequestRate})
+		}
+	}
+	s.to = len(c.rules)
+	c.sections = append(c.sections, s)
+}
+
+func (c *compiler) setsFor(m mention) []*match.Set {
+	slurp := strings.Contains(m.name, "slurp")
+	if len(m.sections) == 1 || c.sets[setKey(m.sections, slurp)] != nil {
+		return []*match.Set{c.set(m.sections, slurp)}
+	}
+	if count := c.countRules(m.sections); count <= c.mergeBudget {
+		c.mergeBudget -= count
+		return []*match.Set{c.set(m.sections, slurp)}
+	}
+	sets := make([]*match.Set, len(m.sections))
+	for i := range sets {
+		sets[i] = c.set(m.sections[i:i+1], slurp)
+	}
+	return sets
+}
+
+func (c *compiler) countRules(sections []int) (count int) {
+	for _, index := range sections {
+		count += c.sections[index].to - c.sections[index].from
+	}
+	return count
+}
+
+func (c *compiler) set(sections []int, slurp bool) *match.Set {
+	key := setKey(sections, slurp)
+	if set := c.sets[key]; set != nil {
+		return set
+	}
+	patterns := make([]match.Pattern, 0, c.countRules(sections))
+	for _, index := range sections {
+		for id := c.sections[index].from; id < c.sections[index].to; id++ {
+			patterns = c.rules[id].appendPatterns(patterns, id, slurp)
+		}
+	}
+	set := match.Compile(patterns)
+	c.sets[key] = set
+	c.size += set.Size()
+	return set
+}
+
+func setKey(sections []int, slurp bool) string {
+	key := make([]byte, 1, 16)
+	if slurp {
+		key[0] = 1
+	}
+	for _, index := range sections {
+		key = binary.AppendUvarint(key, uint64(index))
+	}
+	return string(key)
+}
+
+func (r *rule) appendPatterns(patterns []match.Pattern, id int, slurp bool) []match.Pattern {
+	value := r.value
+	if slurp {
+		// Yahoo documents that $ ends a rule wherever it stands.
+		if end := strings.IndexByte(value, '$'); end >= 0 {
+			value = value[:end+1]
+		}
+	}
+	pattern, ok := match.NewPattern(value, id, r.allow)
+	if !ok {
+		return patterns
+	}
+	patterns = append(patterns, pattern)
+	if !r.allow {
+		return patterns
+	}
+	// At Google, allowing a folder's index page allows the folder's own URL.
+	if folder := strings.LastIndexByte(value, '/') + 1; folder > 0 && strings.HasPrefix(value[folder:], "index.htm") {
+		pattern, _ = match.NewPattern(value[:folder]+"$", id, true)
+		patterns = append(patterns, pattern)
+	}
+	return patterns
+}
