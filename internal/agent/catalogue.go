@@ -1,0 +1,121 @@
+package agent
+
+import (
+	_ "embed"
+	"encoding/csv"
+	"fmt"
+	"strings"
+	"sync"
+)
+
+// docs/catalogue.md describes the columns.
+//
+//go:embed catalogue.csv
+var catalogueCSV string
+
+// Bot is a line of the catalogue.
+type Bot struct {
+	Name     string
+	Purpose  string
+	Operator string
+	// Twin is a second crawler that sends this one's header.
+	Twin string
+	// Groups are the names that it looks for in a file, in fallback order.
+	Groups    []string
+	spellings []string
+	key       string
+	Class     Class
+	Traits    Trait
+}
+
+// Trait is a set of facts about a bot.
+type Trait uint8
+
+// The traits. The unexported ones only steer recognition.
+const (
+	SearchEngine Trait = 1 << iota
+	IgnoresStar
+	IgnoresCrawlDelay
+	OptOut    // a name that governs the use of content, and that no crawler answers to
+	anywhere  // counts inside a browser's header too
+	library   // what other clients are built on; their own name comes first
+	overrides // wins over names before it
+)
+
+var traitNames = map[string]Trait{
+	"search-engine": SearchEngine, "no-star": IgnoresStar, "no-crawl-delay": IgnoresCrawlDelay,
+	"opt-out": OptOut, "anywhere": anywhere, "library": library, "overrides": overrides,
+}
+
+// isFamily reports whether the line stands for all unlisted names that start alike.
+func (b *Bot) isFamily() bool { return b.Name[len(b.Name)-1] == '*' }
+
+type catalogue struct {
+	bots  []Bot
+	words *lexicon
+}
+
+var builtin = sync.OnceValue(func() catalogue {
+	bots, err := parseCatalogue(catalogueCSV)
+	if err != nil {
+		panic(err) // the file is embedded, and a test reads it
+	}
+	return catalogue{bots, newLexicon(bots)}
+})
+
+// Catalogue returns all the bots that are built in. The caller must not change them.
+func Catalogue() []Bot { return builtin().bots }
+
+// Lookup returns the catalogued bot that goes by a name, in any case, or nil.
+func Lookup(name string) *Bot { return builtin().words.find(hashPhrase(name)).bot }
+
+// IsBrowserWord reports whether name is one of the words that browsers' headers are made of.
+func IsBrowserWord(name string) bool { return builtin().words.find(hashPhrase(name)).marks != 0 }
+
+func parseCatalogue(text string) ([]Bot, error) {
+	reader := csv.NewReader(strings.NewReader(text))
+	reader.FieldsPerRecord = 7
+	rows, err := reader.ReadAll()
+	if err != nil {
+		return nil, fmt.Errorf("catalogue: %w", err)
+	}
+	bots := make([]Bot, len(rows)-1)
+	for i, row := range rows[1:] {
+		if bots[i], err = parseBot(row); err != nil {
+			return nil, fmt.Errorf("catalogue: line %d: %w", i+2, err)
+		}
+	}
+	return bots, nil
+}
+
+func parseBot(row []string) (Bot, error) {
+	name, class, purpose, operator, groups, also, flags := row[0], row[1], row[2], row[3], row[4], row[5], row[6]
+	bot := Bot{
+		Name: name, Purpose: purpose, Operator: operator,
+		Groups: splitList(groups), spellings: splitList(name + "|" + also), key: strings.ToLower(name),
+	}
+	var err error
+	if bot.Class, err = parseBotClass(class); err != nil {
+		return bot, err
+	}
+	for flag := range strings.FieldsSeq(flags) {
+		if twin, ok := strings.CutPrefix(flag, "twin="); ok {
+			bot.Twin = twin
+		} else if trait, ok := traitNames[flag]; ok {
+			bot.Traits |= trait
+		} else {
+			return bot, fmt.Errorf("unknown flag %q", flag)
+		}
+	}
+	if len(bot.Groups) == 0 && bot.Traits&OptOut == 0 {
+		bot.Groups = bot.spellings
+	}
+	if describe(name)&botWord != 0 {
+		bot.Traits |= anywhere
+	}
+	return bot, nil
+}
+
+func splitList(list string) []string {
+	return strings.FieldsFunc(list, func(r rune) bool { return r == '|' })
+}

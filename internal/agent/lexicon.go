@@ -1,0 +1,113 @@
+package agent
+
+import (
+	"math/bits"
+	"strings"
+)
+
+// lexicon is an open-addressed table of words and phrases. It is keyed by a
+// hash that the scanner builds as it reads, so a look-up copies nothing.
+// A client that forges a collision gains only what typing the word would.
+type lexicon struct {
+	slots    []entry
+	families []*Bot
+	used     int
+}
+
+type entry struct {
+	hash      uint64
+	bot       *Bot
+	marks     mark
+	continues bool // a longer phrase starts with this one
+}
+
+// FNV-1a over bytes folded to lower case.
+const (
+	hashStart = 14695981039346656037
+	hashPrime = 1099511628211
+)
+
+func hashByte(hash uint64, c byte) uint64 { return (hash ^ uint64(c|0x20)) * hashPrime }
+
+func hashPhrase(phrase string) uint64 {
+	hash := uint64(hashStart)
+	for i := range len(phrase) {
+		hash = hashByte(hash, phrase[i])
+	}
+	return hash
+}
+
+func newLexicon(bots []Bot) *lexicon {
+	l := &lexicon{slots: make([]entry, 1024)}
+	for marks, words := range vocabulary {
+		for word := range strings.SplitSeq(words, ",") {
+			l.add(strings.TrimSpace(word), marks, nil)
+		}
+	}
+	for i := range bots {
+		if bots[i].isFamily() {
+			l.families = append(l.families, &bots[i])
+			continue
+		}
+		for _, spelling := range bots[i].spellings {
+			l.add(spelling, 0, &bots[i])
+		}
+	}
+	return l
+}
+
+// clone returns a copy in a table that stays sparse with spare more words.
+func (l *lexicon) clone(spare int) *lexicon {
+	c := &lexicon{slots: make([]entry, 1<<bits.Len(uint(3*(l.used+spare)))), families: l.families, used: l.used} //nolint:gosec // not negative
+	for _, e := range l.slots {
+		if e.hash != 0 {
+			*c.find(e.hash) = e
+		}
+	}
+	return c
+}
+
+func (l *lexicon) add(phrase string, marks mark, bot *Bot) {
+	for i := range len(phrase) {
+		if phrase[i] == ' ' {
+			l.insert(phrase[:i]).continues = true
+		}
+	}
+	e := l.insert(phrase)
+	e.marks |= marks
+	e.bot = bot
+}
+
+func (l *lexicon) insert(phrase string) *entry {
+	if 3*l.used >= len(l.slots) {
+		*l = *l.clone(1)
+	}
+	hash := hashPhrase(phrase)
+	e := l.find(hash)
+	if e.hash == 0 {
+		e.hash = hash
+		l.used++
+	}
+	return e
+}
+
+// find returns the entry with this hash, or the empty one where it would go.
+func (l *lexicon) find(hash uint64) *entry {
+	mask := uint64(len(l.slots) - 1) //nolint:gosec // never empty
+	for i := hash >> 20; ; i++ {
+		if e := &l.slots[i&mask]; e.hash == hash || e.hash == 0 {
+			return e
+		}
+	}
+}
+
+// family returns the line that stands for unlisted names that start like word.
+func (l *lexicon) family(word string) *Bot {
+	for _, bot := range l.families {
+		stem := bot.Name[:len(bot.Name)-1]
+		if len(word) > len(stem) && word[0] == stem[0] && strings.EqualFold(word[:len(stem)], stem) {
+			return bot
+		}
+	}
+	return nil
+}

@@ -1,0 +1,276 @@
+package agent
+
+import "strings"
+
+// scan is one pass over a header. A header is products (Name/version) and
+// comments in brackets; a comment is items between semicolons; an item is words.
+type scan struct {
+	header string
+	words  *lexicon
+
+	marks     mark     // of the whole header
+	comments  [16]mark // of each outermost comment, from 1; the last takes the overflow
+	sightings [8]sighting
+	sighted   int
+	roles     role // of the unlisted words
+	own       ownName
+
+	// Where the scanner is.
+	comment, opened, depth uint8
+	phrase                 int16 // one past where the current run of unlisted words starts, or 0
+	started                bool  // a word has been read
+	inItem                 bool  // the current item has a word
+	afterCompatible        bool
+	expectsName            bool // the next item follows "compatible" or "like Gecko"
+	borrowed               bool
+}
+
+// sighting is a word that may name a bot.
+type sighting struct {
+	bot        *Bot
+	start, end int16
+	comment    uint8
+	roles      role
+	place      place
+}
+
+type place uint8
+
+const (
+	leads place = 1 << iota // first in the header
+	startsPhrase
+	followsCompatible
+	versioned
+	followsSignature // after the client gave another name and a contact
+)
+
+// ownName is the best guess at an unlisted client's product name.
+type ownName struct {
+	start int16
+	rank  uint8
+}
+
+const (
+	nameAfterContact = iota + 1
+	nameBeforeContact
+	nameLeading
+	nameAnnounced
+)
+
+func (s *scan) run() {
+	for i := 0; i < len(s.header); {
+		switch c := s.header[i]; kinds[c] {
+		case space, slash:
+			i++
+		case delimiter:
+			s.delimit(c)
+			i++
+		default:
+			i = s.word(i)
+		}
+	}
+}
+
+func (s *scan) delimit(c byte) {
+	s.phrase, s.inItem, s.borrowed = 0, false, false
+	switch c {
+	case '(', '[':
+		if s.depth == 0 {
+			s.opened = min(s.opened+1, uint8(len(s.comments)-1))
+			s.comment, s.afterCompatible, s.expectsName = s.opened, false, false
+		}
+		s.depth = min(s.depth+1, 100)
+	case ')', ']':
+		if s.depth = max(s.depth, 1) - 1; s.depth == 0 {
+			s.comment, s.afterCompatible, s.expectsName = 0, false, false
+		}
+	case ';':
+		s.expectsName = s.expectsName || s.comments[s.comment]&khtml != 0 && s.comment != 0
+	}
+}
+
+func (s *scan) note(marks mark) {
+	s.marks |= marks
+	s.comments[s.comment] |= marks
+}
+
+// word reads the word or phrase at start, and returns where to go on.
+func (s *scan) word(start int) int {
+	end, hash, holds := readWord(s.header, start, hashStart)
+	known := s.words.find(hash)
+	if known.continues {
+		known, end = s.longestPhrase(known, end)
+	}
+	next := end
+	if end < len(s.header) && s.header[end] == '/' {
+		next = skipToken(s.header, end)
+	}
+	if known.marks != 0 {
+		s.browserWord(known.marks, next)
+	} else {
+		next = s.otherWord(known.bot, start, end, next, holds)
+	}
+	if next > end+1 && !isDigit(s.header[end+1]) && s.header[end] == '/' {
+		s.wordAsVersion(end+1, next)
+	}
+	s.started, s.inItem = true, true
+	return next
+}
+
+func (s *scan) longestPhrase(first *entry, firstEnd int) (longest *entry, end int) {
+	longest, end = first, firstEnd
+	for e, i := first, firstEnd; e.continues && i < len(s.header) && kinds[s.header[i]] == space; {
+		var hash uint64
+		i, hash, _ = readWord(s.header, i+1, hashByte(e.hash, ' '))
+		if e = s.words.find(hash); e.bot != nil || e.marks != 0 {
+			longest, end = e, i
+		}
+	}
+	return longest, end
+}
+
+func (s *scan) browserWord(marks mark, next int) {
+	s.phrase, s.expectsName = 0, false
+	switch {
+	case marks == borrowing:
+		s.borrowed = true
+	case marks == compatible:
+		// Only as an item of its own: TVs say "NetCast.TV-2013 Compatible (LGE, ...)".
+		if !s.inItem && !strings.HasPrefix(s.header[next:], " (") {
+			s.afterCompatible, s.expectsName = true, true
+			s.note(compatible)
+		}
+	default:
+		s.borrowed = s.borrowed && s.comment != 0
+		// "compatible; MSIE" is a browser's own formula.
+		s.afterCompatible = s.afterCompatible && marks&engine == 0
+		s.note(marks)
+	}
+}
+
+// otherWord handles a word that is no part of a browser's vocabulary.
+func (s *scan) otherWord(bot *Bot, start, end, next int, holds byteKind) int {
+	word, version := s.header[start:end], s.header[min(end+1, next):next]
+	if shape := s.contactShape(start, word, version, holds); shape == contact || shape == domain && bot == nil {
+		return s.contact(shape, start, next)
+	}
+	if s.borrowed || strings.HasSuffix(word, "-like") || strings.HasSuffix(word, "-compatible") {
+		s.borrowed = s.borrowed && s.comment != 0
+		return next
+	}
+	if bot == nil && (word == "-" || isNumber(word)) {
+		s.phrase = 0
+		return next
+	}
+
+	seen := sighting{bot: bot, start: int16(start), end: int16(end), comment: s.comment, place: s.place(version)} //nolint:gosec // within MaxHeader
+	if s.phrase == 0 {
+		s.phrase = seen.start + 1
+		s.considerName(seen)
+	}
+	if bot == nil {
+		seen.roles = describe(word)
+		s.roles |= seen.roles
+		if seen.bot = s.words.family(word); seen.bot == nil {
+			seen.start = s.phrase - 1
+		}
+	}
+	// "crawler at example dot com" is an address.
+	if seen.bot != nil || seen.roles&botWord != 0 && !strings.HasPrefix(s.header[next:], " at ") {
+		s.sight(seen)
+	}
+	if next > end {
+		s.phrase = 0
+	}
+	return next
+}
+
+func (s *scan) contactShape(start int, word, version string, holds byteKind) mark {
+	switch {
+	case strings.HasSuffix(word, ":") && strings.HasPrefix(version, "/"):
+		return contact
+	case holds&dot == 0:
+		return 0
+	case isEmail(word) || hasPrefixFold(word, "www."):
+		return contact
+	case !isDomain(word) || version != "" && isNumber(version):
+		return 0
+	case start > 0 && s.header[start-1] == '+':
+		return contact
+	}
+	return domain
+}
+
+func (s *scan) contact(shape mark, start, next int) int {
+	if shape == domain && (!s.started || s.expectsName) {
+		s.considerName(sighting{start: int16(start), place: s.place("")}) //nolint:gosec // within MaxHeader
+	}
+	s.phrase = 0
+	s.note(shape)
+	if shape == contact {
+		return skipURL(s.header, next)
+	}
+	return next
+}
+
+func (s *scan) place(version string) (p place) {
+	if !s.started {
+		p |= leads
+	}
+	if s.phrase == 0 {
+		p |= startsPhrase
+	}
+	if s.afterCompatible {
+		p |= followsCompatible
+	}
+	if version != "" {
+		p |= versioned
+	}
+	if s.marks&contact != 0 && s.own.rank >= nameLeading {
+		p |= followsSignature
+	}
+	return p
+}
+
+// considerName weighs the first word of a phrase as the start of the client's own name.
+func (s *scan) considerName(first sighting) {
+	rank := uint8(nameBeforeContact)
+	switch {
+	case s.expectsName:
+		rank, s.expectsName = nameAnnounced, false
+		s.note(announced)
+		if s.own.rank == nameLeading && s.marks&engine == 0 {
+			return // "Foo/1.0 (compatible; Bar)" is Foo
+		}
+	case first.place&leads != 0:
+		rank = nameLeading
+	case s.comments[s.comment]&(platform|device) != 0 && s.comment != 0 && first.place&versioned == 0:
+		return
+	case s.marks&contact != 0:
+		rank = nameAfterContact
+	}
+	if rank > s.own.rank || rank == s.own.rank && rank == nameBeforeContact {
+		s.own = ownName{first.start, rank}
+	}
+}
+
+// wordAsVersion reads "Foo/Nutch-1.7" and "Profile/MIDP-2.0", where the version names what the client is built on.
+func (s *scan) wordAsVersion(start, end int) {
+	version := s.header[start:end]
+	version = version[strings.LastIndexByte(version, '/')+1:]
+	word, _, found := strings.Cut(version, "-")
+	if !found {
+		return
+	}
+	known := s.words.find(hashPhrase(word))
+	s.note(known.marks & (engine | device))
+	if known.bot != nil && known.bot.Traits&library != 0 {
+		s.sight(sighting{bot: known.bot, comment: s.comment, place: startsPhrase | versioned})
+	}
+}
+
+func (s *scan) sight(seen sighting) {
+	// When full, the last place goes to the newest: a bot's name tends to come after a device's.
+	s.sighted = min(s.sighted+1, len(s.sightings))
+	s.sightings[s.sighted-1] = seen
+}

@@ -1,0 +1,118 @@
+package agent
+
+import "strings"
+
+// mark is a set of things that a word, a comment or a whole header shows.
+type mark uint16
+
+const (
+	filler     mark = 1 << iota // in browsers' headers, and proof of nothing
+	mozilla                     // how nearly every browser starts
+	engine                      // a browser or its rendering engine
+	platform                    // a desktop system; its comment can name a computer
+	device                      // a phone, tablet, TV or console; comments name its model
+	app                         // an app or its web view, which can be called anything
+	khtml                       // opens the one comment that a browser never adds to
+	compatible                  // what follows is the client's real name
+	borrowing                   // what follows is somebody else's name
+	contact                     // a URL or an e-mail address
+	domain                      // a bare domain: a contact, or just an app's name
+	announced                   // an unknown name where only bots put one
+)
+
+var vocabulary = map[mark]string{
+	filler: `version, mobile, u, build, wow64, win64, win32, x64, x86, x86_64, i686, i386, amd64, arm64, aarch64, intel,
+		ppc, mac, os, x, nt, cpu, en, en-us, en-gb, ubuntu, debian, fedora, touch, tablet, browser, .net, clr, sv1, profile`,
+	mozilla: `mozilla`,
+	engine: `applewebkit, webkit, gecko, msie, internet explorer, trident, presto, goanna, servo, chrome, chromium, crios,
+		firefox, fxios, safari, edge, edg, edga, edgios, opera, opr, vivaldi, brave, yabrowser, samsungbrowser, ucbrowser,
+		ucweb, konqueror, netscape, icab, omniweb, netfront, netsurf, ladybird, dillo, lynx, elinks, w3m, dolfin,
+		up.browser, teleca, obigo, polaris, antgalio, operamini, mqqbrowser, docomo, duckduckgo`,
+	engine | device: `hbbtv, midp, configuration, iemobile, nokiabrowser, nintendobrowser, inettvbrowser, ce-html`,
+	engine | khtml:  `khtml`,
+	platform:        `windows, macintosh, x11, linux, cros, freebsd, openbsd, netbsd, sunos, haiku, fuchsia, unknown`,
+	device: `android, andr0id, iphone, ipad, ipod, ios, ipados, tvos, watchos, windows phone, windows mobile, windows ce,
+		harmonyos, openharmony, kaios, blackberry, bb10, symbian, symbianos, series40, series60, bada, meego, sailfish,
+		tizen, webos, web0s, netcast, smarttv, smart-tv, smarttva, smarthub, tv, dtv, nettv, googletv, appletv, crkey,
+		roku, viera, vidaa, directfb, armv7l, mips, sh4, playstation, nintendo, xbox, kindle, model`,
+	app:        `wv, electron, cfnetwork, darwin, dalvik, alamofire, fban, fb_iab, fbav, instagram, micromessenger, qtwebengine`,
+	compatible: `compatible`,
+	borrowing:  `like, not, compatible with, similar to, based on`,
+}
+
+// role is what an unlisted word says that the client does.
+type role uint8
+
+const (
+	botWord   role = 1 << iota // bot, crawler, spider or scraper
+	crawlWord                  // of those, one that no product for people is called
+	fetchWord
+	toolWord
+)
+
+type stem struct {
+	text string
+	role role
+}
+
+var stemsByLetter = indexStems(map[role]string{
+	botWord:             "bot spider",
+	botWord | crawlWord: "crawl scraper",
+	fetchWord:           "monitor uptime preview feed rss subscriber webhook healthcheck synthetic unfurl",
+	toolWord: "scan check fetch proxy validat verif inspect probe audit headless research archiv lookup " +
+		"thumbnail screenshot render capture analy index harvest survey extract",
+})
+
+// Ordinary words and brands that end in "bot".
+var notBots = []string{"cubot", "abbot", "talbot", "cabot", "sabot", "turbot", "irobot", "tweetbot"}
+
+func indexStems(lists map[role]string) (index [26][]stem) {
+	for role, list := range lists {
+		for text := range strings.FieldsSeq(list) {
+			index[text[0]-'a'] = append(index[text[0]-'a'], stem{text, role})
+		}
+	}
+	return index
+}
+
+// describe returns the roles of the stems in a word.
+func describe(word string) (roles role) {
+	for i := 0; i+2 < len(word); i++ {
+		letter := word[i] | 0x20 - 'a'
+		if letter >= 26 {
+			continue
+		}
+		for _, s := range stemsByLetter[letter] {
+			if word[i+1]|0x20 == s.text[1] && hasPrefixFold(word[i:], s.text) && (s.text != "bot" || saysBot(word, i+3)) {
+				roles |= s.role
+			}
+		}
+	}
+	return roles
+}
+
+// saysBot reports whether the "bot" before end stands for itself, as in
+// "FooBot2" or "BotPoke", and not in "BOTECH", "bottle" or "CUBOT".
+func saysBot(word string, end int) bool {
+	if end < len(word) && isLetter(word[end]) && (word[end] >= 'a' || word[end-1] == 'T') {
+		return false
+	}
+	start := end
+	for start > 0 && isLetter(word[start-1]) {
+		start--
+	}
+	for _, other := range notBots {
+		if strings.EqualFold(word[start:end], other) {
+			return false
+		}
+	}
+	return true
+}
+
+func hasPrefixFold(s, prefix string) bool {
+	return len(s) >= len(prefix) && strings.EqualFold(s[:len(prefix)], prefix)
+}
+
+func isLetter(c byte) bool { return c|0x20-'a' < 26 }
+
+func isDigit(c byte) bool { return c-'0' < 10 }
