@@ -1,0 +1,196 @@
+package robots
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/caddyconfig"
+	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
+	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"github.com/caddyrobots/caddy-robots/internal/agent"
+	"github.com/caddyrobots/caddy-robots/internal/policy"
+)
+
+func init() {
+	// RegisterHandlerDirective would take "robots /srv/robots.txt" for a path matcher.
+	httpcaddyfile.RegisterDirective("robots", parseDirective)
+	// Ahead of header, so that a refusal does not get the site's caching headers.
+	httpcaddyfile.RegisterDirectiveOrder("robots", httpcaddyfile.Before, "header")
+	httpcaddyfile.RegisterGlobalOption("robots", parseGlobalOption)
+}
+
+func parseDirective(h httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error) {
+	h.Next()
+	args := h.RemainingArgs()
+	h.Reset()
+	h.Next()
+
+	var matchers caddy.ModuleMap
+	if len(args) > 1 || len(args) == 1 && (args[0] == "*" || strings.HasPrefix(args[0], "@")) {
+		var err error
+		if matchers, err = h.ExtractMatcherSet(); err != nil {
+			return nil, h.WrapErr(err)
+		}
+	}
+	h.Reset()
+	handler := new(Handler)
+	if err := handler.UnmarshalCaddyfile(h.Dispenser); err != nil {
+		return nil, err
+	}
+	return h.NewRoute(matchers, handler), nil
+}
+
+// UnmarshalCaddyfile sets up the handler from Caddyfile tokens. Syntax:
+//
+//	robots [<matcher>] [<file>] {
+//	    file    <path>
+//	    inline  <text>
+//	    append  <text>
+//	    refresh <duration>
+//
+//	    mode     enforce|monitor
+//	    apply_to [fetchers] [tools]
+//	    bot      <name> crawler|fetcher|tool
+//	    exempt {
+//	        <matchers...>
+//	    }
+//
+//	    on_disallow <action>
+//	    crawl_delay [reject|wait [<max>]|off] {
+//	        burst <n>
+//	        include_search_engines
+//	    }
+//	}
+//
+// A lone argument is the file, unless it is * or starts with @.
+func (h *Handler) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
+	d.Next()
+	at := atToken(d)
+	file := checked(option{name: "file", usage: "<path>", min: 1, max: 1, parse: h.parseFile}, h.validateSource)
+	switch args := d.RemainingArgs(); {
+	case len(args) > 1 || len(args) == 1 && args[0] == "":
+		return at(errors.New("wrong arguments: expected robots [<matcher>] [<file>]"))
+	case len(args) == 1:
+		if err := file.parse(args); err != nil {
+			return at(err)
+		}
+	}
+	return parseBlock(d,
+		file,
+		checked(textOption("inline", "<text>, in quotes or a heredoc", &h.Inline), h.validateSource),
+		option{name: "append", usage: "<text>, in quotes or a heredoc", min: 1, max: 1, repeats: true, parse: h.parseAppend},
+		checked(durationOption("refresh", &h.Refresh), h.validateSource),
+		choiceOption("mode", &h.Mode, modeEnforce, modeMonitor),
+		option{name: "apply_to", usage: "[fetchers] [tools]", min: 1, max: 2, parse: h.parseApplyTo},
+		option{name: "bot", usage: "<name> crawler|fetcher|tool", min: 2, max: 2, repeats: true, parse: h.parseBot},
+		option{name: "exempt", repeats: true, ownsLine: true, parse: func([]string) error { return h.parseExempt(d) }},
+		actionOption("on_disallow", &h.OnDisallow),
+		option{name: "crawl_delay", usage: "[reject|wait [<max>]|off]", max: 2, opens: true, parse: func(args []string) error {
+			h.CrawlDelay = new(CrawlDelay)
+			return h.CrawlDelay.parse(d, args)
+		}},
+	)
+}
+
+func (h *Handler) parseFile(args []string) error {
+	if h.File != "" {
+		return fmt.Errorf("the file is already %s: expected one file", h.File)
+	}
+	h.File = args[0]
+	return nil
+}
+
+func (h *Handler) parseAppend(args []string) error {
+	if h.Append != "" {
+		h.Append += "\n"
+	}
+	h.Append += args[0]
+	return nil
+}
+
+func (h *Handler) parseApplyTo(args []string) error {
+	h.ApplyTo = args
+	_, err := policy.ParseApplyTo(args)
+	return err
+}
+
+func (h *Handler) parseBot(args []string) error {
+	name, class := args[0], args[1]
+	if _, given := h.Bots[name]; given {
+		return fmt.Errorf("bot %s is given twice: expected one class for it", name)
+	}
+	if h.Bots == nil {
+		h.Bots = map[string]string{}
+	}
+	h.Bots[name] = class
+	_, err := agent.NewRecognizer(h.Bots)
+	return err
+}
+
+func (h *Handler) parseExempt(d *caddyfile.Dispenser) error {
+	matchers, err := caddyhttp.ParseCaddyfileNestedMatcherSet(d)
+	if err != nil {
+		return lineError{err}
+	}
+	if len(matchers) == 0 {
+		return errEmptyExempt
+	}
+	h.ExemptRaw = append(h.ExemptRaw, matchers)
+	return nil
+}
+
+func (c *CrawlDelay) parse(d *caddyfile.Dispenser, args []string) error {
+	if len(args) > 0 {
+		c.Mode = args[0]
+	}
+	if len(args) > 1 {
+		if c.Mode != delayWait {
+			return errors.New("wrong arguments: expected crawl_delay [reject|wait [<max>]|off]")
+		}
+		if err := parseDuration("longest wait", args[1], &c.MaxWait); err != nil {
+			return err
+		}
+	}
+	if err := parseBlock(d,
+		countOption("burst", &c.Burst, maxBurst),
+		flagOption("include_search_engines", &c.IncludeSearchEngines),
+	); err != nil {
+		return err
+	}
+	return c.validate()
+}
+
+func parseGlobalOption(d *caddyfile.Dispenser, existing any) (any, error) {
+	if existing != nil {
+		d.Next()
+		return nil, d.Err("the global option robots is given twice: expected it once")
+	}
+	app := new(App)
+	if err := app.UnmarshalCaddyfile(d); err != nil {
+		return nil, err
+	}
+	return httpcaddyfile.App{Name: appName, Value: caddyconfig.JSON(app, nil)}, nil
+}
+
+// UnmarshalCaddyfile sets up the app from the global option. Syntax:
+//
+//	robots {
+//	    max_entries <n>
+//	}
+func (a *App) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
+	d.Next()
+	if d.NextArg() {
+		return d.Errf("unexpected %q: expected a block; the directive robots belongs in a site block", d.Val())
+	}
+	return parseBlock(d, countOption("max_entries", &a.MaxEntries, unlimited))
+}
+
+// Interface guards
+var (
+	_ caddyfile.Unmarshaler = (*Handler)(nil)
+	_ caddyfile.Unmarshaler = (*App)(nil)
+)

@@ -1,0 +1,85 @@
+package robots
+
+import (
+	"bytes"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"github.com/caddyrobots/caddy-robots/internal/policy"
+	"github.com/caddyrobots/caddy-robots/internal/source"
+	"github.com/caddyrobots/caddy-robots/robotstxt"
+)
+
+// ServeHTTP judges a request, and then answers it or hands it on.
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
+	// What the client sent, before any rewrite.
+	original := r.Context().Value(caddyhttp.OriginalRequestCtxKey).(http.Request)
+	method, target := original.Method, original.RequestURI
+
+	v, again := h.visitFor(r, method, target)
+	switch {
+	case again && r.Context().Value(caddyhttp.ErrorCtxKey) != nil:
+		return next.ServeHTTP(w, r) // the error page of a request that was judged
+	case target == "":
+		return next.ServeHTTP(w, r) // made inside Caddy, as by a template's httpInclude
+	case asksForFile(target):
+		return v.serveFile(w, method, next)
+	case !h.engine.MayBind(v.request.Client) || isOwnRequest(r):
+		return next.ServeHTTP(w, r)
+	}
+
+	v.judge()
+	switch {
+	case h.monitors():
+	case v.decision.Verdict.Refuses():
+		return v.refuse(w)
+	case v.decision.Wait > 0 && !v.awaitTurn():
+		return v.refuse(w)
+	}
+	if clock := v.decision.Clock; clock != nil {
+		w = watchForRedirect(w, func() { h.engine.Store.GiveBack(*clock) })
+	}
+	return next.ServeHTTP(w, r)
+}
+
+func (v *visit) judge() {
+	var rules *robotstxt.File
+	if file := v.file(time.Now(), source.ForFirstLoad); file != nil {
+		rules = file.Rules
+	}
+	// The clock is read again: the first load can take seconds.
+	v.decision = v.handler.engine.Decide(time.Now(), rules, &v.request, v)
+	if v.decision.Verdict.Refuses() {
+		v.misforwarded() // for its advice
+	}
+}
+
+func asksForFile(target string) bool {
+	// Most targets are ruled out without being read.
+	mayBe := strings.HasPrefix(target, "/rob") || target[0] != '/' || strings.Contains(target[:min(len(target), 4)], "%")
+	return mayBe && len(target) <= policy.MaxURL && robotstxt.NewURL(target).IsRobotsTxt()
+}
+
+func (v *visit) serveFile(w http.ResponseWriter, method string, next caddyhttp.Handler) error {
+	h, r := v.handler, v.http
+	if method != http.MethodGet && method != http.MethodHead || h.files.fromSite() && isOwnRequest(r) {
+		return next.ServeHTTP(w, r)
+	}
+	now := time.Now()
+	file := v.file(now, source.ForRefresh)
+	if file == nil {
+		return next.ServeHTTP(w, r)
+	}
+	v.decision = h.engine.Decide(now, file.Rules, &v.request, v)
+
+	header := w.Header()
+	header.Set("Content-Type", "text/plain; charset=utf-8")
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Cache-Control", "max-age=300")
+	header.Set("Etag", file.ETag)
+	http.ServeContent(beneathSiteHeaders(w), r, "", time.Time{}, bytes.NewReader(file.Body))
+	return nil
+}

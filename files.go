@@ -1,0 +1,139 @@
+package robots
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+	"go.uber.org/zap"
+
+	"github.com/caddyrobots/caddy-robots/internal/source"
+)
+
+const (
+	defaultRefresh = 10 * time.Second
+	// Reading the file again is cheap, and sees what a time stamp can miss.
+	diskRefresh = time.Second
+	// The longest name of a file on common file systems.
+	maxPathElement = 255
+)
+
+// files finds the robots.txt that applies to a request.
+type files struct {
+	inline *source.File
+	cache  *source.Cache
+	logger *zap.Logger
+	// path is the file on disk, or empty if the site itself is asked.
+	path       string
+	perRequest bool // path holds placeholders
+}
+
+func (h *Handler) validateSource() error {
+	switch {
+	case h.File != "" && h.Inline != "":
+		return errors.New("expected file or inline, not both")
+	case strings.Contains(h.File, "*"):
+		return fmt.Errorf("bad file %q: expected the path of a robots.txt; to cover only some paths, use a named matcher", h.File)
+	case h.Refresh < 0:
+		return errors.New("expected a refresh above zero")
+	case h.Refresh != 0 && (h.File != "" || h.Inline != ""):
+		return errors.New("refresh is only for a robots.txt that the site itself serves: expected no file or inline with it")
+	}
+	return nil
+}
+
+func (h *Handler) newFiles() (*files, error) {
+	f := &files{logger: h.logger, path: caddy.NewReplacer().ReplaceKnown(h.File, "")}
+	f.perRequest = strings.Contains(f.path, "{")
+	compiler := source.NewCompiler(source.Additions{Append: h.Append}, f.logLoad)
+	f.cache = &source.Cache{Compiler: compiler, Report: f.logFailure, Refresh: diskRefresh}
+
+	var err error
+	switch {
+	case h.Inline != "":
+		f.inline, err = compiler.Compile("inline", []byte(h.Inline))
+	case h.File == "":
+		f.cache.Refresh, f.cache.Limits = orDefault(h.Refresh, defaultRefresh), &h.state.fetches
+	case f.path == "":
+		err = fmt.Errorf("%s is empty: expected the path of a robots.txt", h.File)
+	case !strings.Contains(h.File, "{"):
+		var body []byte
+		if body, err = source.ReadFile(f.path); err == nil {
+			err = f.cache.Put(f.path, body)
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("loading robots.txt: %w", err)
+	}
+	return f, nil
+}
+
+func (f *files) fromSite() bool { return f.inline == nil && f.path == "" }
+
+// get returns the file for a request to a canonical host, or nil.
+func (f *files) get(r *http.Request, now time.Time, host string, patience source.Patience) *source.File {
+	switch {
+	case f.inline != nil:
+		return f.inline
+	case f.fromSite():
+		return f.cache.Get(r.Context(), now, host, patience, func() source.Load { return askSite(r, host) })
+	}
+	path := f.path
+	if f.perRequest {
+		var err error
+		if path, err = expandPath(replacer(r), path, host); err != nil {
+			f.logFailure(f.path, nil, err)
+			return nil
+		}
+	}
+	// A disk is quick, and only so does an edit reach the first request after a quiet spell.
+	return f.cache.Get(r.Context(), now, path, source.ForRefresh, func() source.Load { return readDisk(path) })
+}
+
+func readDisk(path string) source.Load {
+	return func(context.Context) ([]byte, error) { return source.ReadFile(path) }
+}
+
+// expandPath fills in placeholders so that no value can lead out of its folder.
+func expandPath(repl *caddy.Replacer, template, host string) (string, error) {
+	return repl.ReplaceFunc(template, func(name string, value any) (any, error) {
+		text := caddy.ToString(value)
+		if name == "http.request.host" {
+			text = host
+		}
+		if name == "http.vars.root" && text != "" && !slices.Contains(strings.Split(filepath.ToSlash(text), "/"), "..") {
+			return text, nil // the owner's own folder
+		}
+		if strings.Trim(text, ".") == "" || len(text) > maxPathElement || strings.ContainsAny(text, "/\\\x00") {
+			return nil, fmt.Errorf("{%s} is %.64q, which is not the name of a file or folder", name, text)
+		}
+		return text, nil
+	})
+}
+
+func (f *files) logLoad(origin string, file *source.File) {
+	f.logger.Info("loaded robots.txt", zap.String("source", origin), zap.Int("bytes", len(file.Body)))
+}
+
+func (f *files) logFailure(origin string, inForce *source.File, err error) {
+	level, message := zap.WarnLevel, "cannot load robots.txt; no rules are enforced"
+	switch missing := errors.Is(err, source.ErrMissing); {
+	case missing && inForce != nil:
+		level, message = zap.InfoLevel, "the site has no robots.txt; only the configuration's lines are enforced"
+	case missing:
+		message = "the site has no robots.txt; no rules are enforced"
+	case inForce != nil:
+		message = "cannot load robots.txt; the last good copy holds"
+	case errors.Is(err, source.ErrBusy):
+		message = "robots.txt was not fetched; the request passes unjudged"
+	}
+	if entry := f.logger.Check(level, message); entry != nil {
+		entry.Write(zap.String("source", origin), zap.Error(err))
+	}
+}

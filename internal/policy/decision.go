@@ -1,0 +1,47 @@
+package policy
+
+import (
+	"time"
+
+	"github.com/caddyrobots/caddy-robots/internal/store"
+	"github.com/caddyrobots/caddy-robots/robotstxt"
+)
+
+// Verdict is what became of a request.
+type Verdict uint8
+
+// The verdicts. Those from Disallowed on refuse the request.
+const (
+	Unbound Verdict = iota
+	Allowed
+	Exempt
+	Disallowed
+	TooFast
+)
+
+var verdictNames = [...]string{"unbound", "allowed", "exempt", "disallowed", "too_fast"}
+
+func (v Verdict) String() string { return verdictNames[v] }
+
+// MarshalText writes the verdict's name.
+func (v Verdict) MarshalText() ([]byte, error) { return []byte(v.String()), nil }
+
+// Refuses reports whether enforcing the verdict keeps the request from the site.
+func (v Verdict) Refuses() bool { return v >= Disallowed }
+
+// Decision is a verdict with its reasons.
+type Decision struct {
+	// Group is the group that binds the client, if any.
+	Group *robotstxt.Group
+	// Line is the line of the file that decided, if any.
+	Line robotstxt.Line
+	// Clock is the clock that gave the request a turn, if any did.
+	Clock *store.Key
+	// Wait is the time until the client's turn. An allowed request must be held for that long.
+	Wait    time.Duration
+	Verdict Verdict
+	// Resolved is set for a URL that is forbidden only as a file server resolves it.
+	Resolved bool
+	// TooLong is set for a URL that is refused for its length alone.
+	TooLong bool
+}

@@ -1,0 +1,52 @@
+package source
+
+import (
+	"sync"
+	"time"
+)
+
+const (
+	maxFetchesAtOnce  = 16
+	maxFetchesASecond = 50
+)
+
+// Limits bound the fetches from sites, over all hosts: a client chooses the
+// Host header, and must not be able to turn it into load. Refreshes have their
+// own allowance, so that a flood of new hosts does not freeze the known ones.
+type Limits struct {
+	first, refresh limiter
+}
+
+type limiter struct {
+	mu      sync.Mutex
+	starts  [maxFetchesASecond]time.Time // a ring; oldest is the next to be replaced
+	oldest  int
+	running int
+}
+
+// admit returns the function that ends a fetch, or nil if it may not start. Nil limits admit all.
+func (l *Limits) admit(now time.Time, isFirst bool) (release func()) {
+	switch {
+	case l == nil:
+		return func() {}
+	case isFirst:
+		return l.first.admit(now)
+	}
+	return l.refresh.admit(now)
+}
+
+func (l *limiter) admit(now time.Time) (release func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.running >= maxFetchesAtOnce || now.Sub(l.starts[l.oldest]) < time.Second {
+		return nil
+	}
+	l.starts[l.oldest] = now
+	l.oldest = (l.oldest + 1) % len(l.starts)
+	l.running++
+	return func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.running--
+	}
+}

@@ -1,0 +1,38 @@
+package store
+
+import "time"
+
+// maxCredit keeps a large burst of long delays from overflowing.
+const maxCredit = float64(50 * 365 * 24 * time.Hour)
+
+// clock is a client's schedule under the generic cell rate algorithm. Times are
+// Unix nanoseconds.
+type clock struct {
+	due   int64 // when the client has paid for all its turns
+	delay int64 // what it was last charged for one
+}
+
+// take returns the clock after a request, and the request's turn.
+func (c clock) take(now int64, pace Pace) (clock, Turn) {
+	delay := int64(pace.Delay)
+	credit := int64(min(float64(pace.Burst-1)*float64(delay), maxCredit))
+	if delay < c.delay {
+		// The owner has shortened the delay: nobody goes on paying the old one.
+		c.due = min(c.due-c.delay+delay, now+credit+delay)
+	}
+	wait := time.Duration(c.due - credit - now)
+	switch {
+	case wait <= pace.Delay/10:
+		// Networks jitter. The next turn is counted from when this one was due, so the rate holds.
+		wait = 0
+	case wait > pace.MaxWait:
+		c.delay = min(c.delay, delay)
+		return c, Turn{Wait: wait}
+	}
+	return clock{max(c.due, now) + delay, delay}, Turn{Wait: wait, Granted: true}
+}
+
+func (c clock) giveBack() clock {
+	c.due -= c.delay
+	return c
+}

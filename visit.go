@@ -1,0 +1,125 @@
+package robots
+
+import (
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+	"go.uber.org/zap"
+
+	"github.com/caddyrobots/caddy-robots/internal/policy"
+	"github.com/caddyrobots/caddy-robots/internal/source"
+	"github.com/caddyrobots/caddy-robots/robotstxt"
+)
+
+// visitVar is the request variable in which a second robots handler finds the first one's visit.
+const visitVar = "robots.visit"
+
+// visit is a request on its way through the handler.
+type visit struct {
+	handler  *Handler
+	http     *http.Request
+	request  policy.Request
+	decision policy.Decision
+}
+
+func replacer(r *http.Request) *caddy.Replacer {
+	return r.Context().Value(caddy.ReplacerCtxKey).(*caddy.Replacer)
+}
+
+// visitFor starts a request's visit. A snippet imported twice, or into
+// handle_errors, runs the handler again: that visit goes on from the first.
+func (h *Handler) visitFor(r *http.Request, method, target string) (v *visit, again bool) {
+	vars := r.Context().Value(caddyhttp.VarsCtxKey).(map[string]any)
+	if v, again = vars[visitVar].(*visit); again {
+		if r.Context().Value(caddyhttp.ErrorCtxKey) != nil {
+			return v, true
+		}
+		v.request.Paced = v.request.Paced || v.decision.Clock != nil
+	} else {
+		v = new(visit)
+		vars[visitVar] = v
+		replacer(r).Map(v.placeholder)
+	}
+	v.handler, v.http = h, r
+	v.request.Target = target
+	v.request.Client = h.recognizer.Identify(firstValue(r.Header, "User-Agent"))
+	if v.request.Client.Name != "" {
+		v.request.Client = v.request.Client.Calling(method, firstValue(r.Header, "Authorization") != "")
+	}
+	return v, again
+}
+
+// firstValue is Header.Get for a name that is already canonical.
+func firstValue(header http.Header, name string) string {
+	if values := header[name]; len(values) > 0 {
+		return values[0]
+	}
+	return ""
+}
+
+func (v *visit) host() string {
+	if v.request.Host == "" {
+		v.request.Host = policy.CanonicalHost(v.http.Host)
+	}
+	return v.request.Host
+}
+
+func (v *visit) file(now time.Time, patience source.Patience) *source.File {
+	return v.handler.files.get(v.http, now, v.host(), patience)
+}
+
+// Exempt implements [policy.Circumstances].
+func (v *visit) Exempt() bool {
+	if len(v.handler.exempt) == 0 {
+		return false
+	}
+	matched, err := v.handler.exempt.AnyMatchWithError(v.http)
+	if err != nil {
+		v.handler.logger.Warn("an exempt matcher failed; the request passes", zap.Error(err))
+	}
+	return matched || err != nil
+}
+
+// placeholder works a value out only when it is read.
+func (v *visit) placeholder(key string) (any, bool) {
+	name, ours := strings.CutPrefix(key, "http.robots.")
+	if !ours {
+		return nil, false
+	}
+	switch name {
+	case "verdict":
+		return v.decision.Verdict.String(), true
+	case "class":
+		return v.request.Client.Class.String(), true
+	case "bot":
+		return v.request.Client.Name, true
+	case "rule":
+		return clip(v.decision.Line.Text), true
+	case "identity":
+		return "unknown", true
+	case "off_limits":
+		return v.offLimits(), true
+	}
+	return nil, false
+}
+
+func (v *visit) offLimits() bool {
+	file := v.file(time.Now(), source.Never)
+	if file == nil || file.Rules.Group("*") == nil {
+		return false
+	}
+	target := v.request.Target
+	return !file.Rules.Group("*").Check(robotstxt.NewURL(target[:min(len(target), policy.MaxURL)])).Allowed
+}
+
+// clip bounds a line of the file, which can be megabytes long, for a page or a log.
+func clip(line string) string {
+	const longest = 300
+	if len(line) <= longest {
+		return line
+	}
+	return strings.ToValidUTF8(line[:longest], "") + "..."
+}
