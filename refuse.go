@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
 	"github.com/caddyrobots/caddy-robots/internal/policy"
 )
 
@@ -32,7 +34,7 @@ func (v *visit) refuse(w http.ResponseWriter) error {
 	}
 	w = beneathSiteHeaders(w)
 	w.WriteHeader(status)
-	_, _ = w.Write(v.explain()) // a client that has gone needs no reason
+	_, _ = w.Write(v.explain()) //nolint:gosec // plain text, and none of it the client's
 	return nil
 }
 
@@ -61,7 +63,7 @@ func (v *visit) explain() []byte {
 // inside handle or route. Caddy has no interface for this, so its wrappers are
 // known by their package; an unknown one is left in place.
 func beneathSiteHeaders(w http.ResponseWriter) http.ResponseWriter {
-	const modules = "github.com/caddyserver/caddy/v2/modules/caddyhttp/"
+	const modules = "github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	for inner := w; ; {
 		wrapper, wraps := inner.(interface{ Unwrap() http.ResponseWriter })
 		kind := reflect.TypeOf(inner)
@@ -69,11 +71,13 @@ func beneathSiteHeaders(w http.ResponseWriter) http.ResponseWriter {
 			return w
 		}
 		switch inner = wrapper.Unwrap(); kind.Elem().PkgPath() {
-		case modules + "headers":
+		case modules + "/headers":
 			w = inner
-		case modules + "encode":
+		case modules + "/encode":
 		default:
-			return w
+			if _, plain := wrapper.(*caddyhttp.ResponseWriterWrapper); !plain {
+				return w
+			}
 		}
 	}
 }

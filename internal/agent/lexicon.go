@@ -58,7 +58,7 @@ func newLexicon(bots []Bot) *lexicon {
 
 // clone returns a copy in a table that stays sparse with spare more words.
 func (l *lexicon) clone(spare int) *lexicon {
-	c := &lexicon{slots: make([]entry, 1<<bits.Len(uint(3*(l.used+spare)))), families: l.families, used: l.used} //nolint:gosec // not negative
+	c := &lexicon{slots: make([]entry, 1<<bits.Len(uint(3*(l.used+spare)))), families: l.families, used: l.used}
 	for _, e := range l.slots {
 		if e.hash != 0 {
 			*c.find(e.hash) = e
@@ -93,7 +93,7 @@ func (l *lexicon) insert(phrase string) *entry {
 
 // find returns the entry with this hash, or the empty one where it would go.
 func (l *lexicon) find(hash uint64) *entry {
-	mask := uint64(len(l.slots) - 1) //nolint:gosec // never empty
+	mask := uint64(len(l.slots) - 1)
 	for i := hash >> 20; ; i++ {
 		if e := &l.slots[i&mask]; e.hash == hash || e.hash == 0 {
 			return e

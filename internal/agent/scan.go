@@ -131,10 +131,10 @@ func (s *scan) longestPhrase(first *entry, firstEnd int) (longest *entry, end in
 
 func (s *scan) browserWord(marks mark, next int) {
 	s.phrase, s.expectsName = 0, false
-	switch {
-	case marks == borrowing:
+	switch marks {
+	case borrowing:
 		s.borrowed = true
-	case marks == compatible:
+	case compatible:
 		// Only as an item of its own: TVs say "NetCast.TV-2013 Compatible (LGE, ...)".
 		if !s.inItem && !strings.HasPrefix(s.header[next:], " (") {
 			s.afterCompatible, s.expectsName = true, true
@@ -163,7 +163,7 @@ func (s *scan) otherWord(bot *Bot, start, end, next int, holds byteKind) int {
 		return next
 	}
 
-	seen := sighting{bot: bot, start: int16(start), end: int16(end), comment: s.comment, place: s.place(version)} //nolint:gosec // within MaxHeader
+	seen := sighting{bot: bot, start: int16(start), end: int16(end), comment: s.comment, place: s.place(version)}
 	if s.phrase == 0 {
 		s.phrase = seen.start + 1
 		s.considerName(seen)
@@ -203,7 +203,7 @@ func (s *scan) contactShape(start int, word, version string, holds byteKind) mar
 
 func (s *scan) contact(shape mark, start, next int) int {
 	if shape == domain && (!s.started || s.expectsName) {
-		s.considerName(sighting{start: int16(start), place: s.place("")}) //nolint:gosec // within MaxHeader
+		s.considerName(sighting{start: int16(start), place: s.place("")})
 	}
 	s.phrase = 0
 	s.note(shape)
@@ -249,7 +249,8 @@ func (s *scan) considerName(first sighting) {
 	case s.marks&contact != 0:
 		rank = nameAfterContact
 	}
-	if rank > s.own.rank || rank == s.own.rank && rank == nameBeforeContact {
+	// Of the names before a contact, the nearest is the likeliest.
+	if rank > s.own.rank || rank == nameBeforeContact && s.own.rank == nameBeforeContact {
 		s.own = ownName{first.start, rank}
 	}
 }

@@ -77,7 +77,7 @@ func inert(text string) string {
 func readRobots(cmd *cobra.Command, path string) ([]byte, error) {
 	input := cmd.InOrStdin()
 	if path != "-" {
-		file, err := os.Open(path) //nolint:gosec // the user's choice
+		file, err := os.Open(path)
 		if err != nil {
 			return nil, err
 		}

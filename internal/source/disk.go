@@ -23,7 +23,7 @@ func ReadFile(path string) ([]byte, error) {
 		// Opening a pipe could block for ever.
 		return nil, fmt.Errorf("%s is not a regular file", path)
 	}
-	file, err := os.Open(path) //nolint:gosec // the owner's choice
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,48 @@
+version: "2"
+linters:
+  default: none
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errcheck
+    - errorlint
+    - gocritic
+    - gosec
+    - govet
+    - ineffassign
+    - misspell
+    - modernize
+    - noctx
+    - nolintlint
+    - revive
+    - staticcheck
+    - unconvert
+    - unparam
+    - unused
+    - usestdlibvars
+  settings:
+    depguard:
+      rules:
+        core:
+          files: ["**/robotstxt/**", "**/internal/**", "!**/internal/cli/**"]
+          deny:
+            - pkg: github.com/caddyserver/caddy
+              desc: the core knows nothing of Caddy
+            - pkg: go.uber.org/zap
+              desc: the core returns values; the root package logs
+    gosec:
+      excludes:
+        - G115 # conversions of sizes that the limits bound
+        - G304 # paths come from the owner
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+  exclusions:
+    presets: [std-error-handling]
+    rules:
+      - path: _test\.go
+        linters: [gosec]
+formatters:
+  enable: [gofmt]

@@ -1,0 +1,136 @@
+package robots_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/caddyserver/caddy/v2"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden files")
+
+func TestCaddyfileToJSON(t *testing.T) {
+	inputs, _ := filepath.Glob("testdata/adapt/*.caddyfile")
+	if len(inputs) == 0 {
+		t.Fatal("no inputs")
+	}
+	for _, input := range inputs {
+		config, err := adapt(readFile(t, input))
+		if err != nil {
+			t.Fatalf("%s: %v", input, err)
+		}
+		var got bytes.Buffer
+		if err := json.Indent(&got, append(config, '\n'), "", "\t"); err != nil {
+			t.Fatal(err)
+		}
+		golden := strings.TrimSuffix(input, "caddyfile") + "json"
+		if *update {
+			if err := os.WriteFile(golden, got.Bytes(), 0o600); err != nil {
+				t.Fatal(err)
+			}
+		}
+		equal(t, golden, got.String(), readFile(t, golden))
+	}
+}
+
+func readFile(t *testing.T, path string) string {
+	t.Helper()
+	content, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(content)
+}
+
+func TestBadCaddyfileNamesItsLineAndWhatWasExpected(t *testing.T) {
+	// The line at fault is marked with a comment.
+	for options, want := range map[string]string{
+		"fiel x #":                         `unknown option "fiel": expected file, inline,`,
+		"file #":                           "expected file <path>",
+		"file a b #":                       "expected file <path>",
+		"file /srv/*.txt #":                "expected the path of a robots.txt",
+		"file a\ninline b #":               "file or inline, not both",
+		"file a\nrefresh 1s #":             "refresh is only for",
+		`inline "" #`:                      "expected inline <text>",
+		"inline User-agent: * #":           "in quotes",
+		"refresh soon #":                   "expected a duration",
+		"refresh 0 #":                      "above zero",
+		"mode on #":                        "expected enforce or monitor",
+		"mode monitor\nmode enforce #":     "given twice",
+		"mode monitor { #\nx\n}":           "expected mode enforce|monitor",
+		"apply_to browsers #":              "expected fetchers or tools",
+		"apply_to #":                       "expected apply_to",
+		"bot Foo browser #":                "expected crawler, fetcher or tool",
+		"bot Foo/1.0 tool #":               "with no version",
+		"bot Safari crawler #":             "browsers send that word",
+		"bot Foo tool\nbot Foo crawler #":  "given twice",
+		"exempt #":                         "expected at least one matcher",
+		"on_disallow drop #":               "expected deny",
+		"on_disallow deny 200 #":           "from 400 to 599",
+		"on_disallow deny teapot #":        "from 400 to 599",
+		"crawl_delay 10 #":                 "expected reject, wait or off",
+		"crawl_delay reject 5s #":          "expected crawl_delay [reject|wait [<max>]|off]",
+		"crawl_delay wait never #":         "expected a duration",
+		"crawl_delay {\nburst 0 #\n}":      "expected a whole number from 1",
+		"crawl_delay {\nbrust 2 #\n}":      "expected burst or include_search_engines",
+		"crawl_delay off { #\nburst 2\n}":  "expected no options with off",
+		"exempt {\nclient_ip\nnope x #\n}": "nope",
+	} {
+		text := ":80 {\nrobots {\n" + options + "\n}\n}"
+		_, err := adapt(text)
+		if err == nil {
+			t.Errorf("%q was accepted", options)
+			continue
+		}
+		contains(t, err.Error(), want)
+		if !strings.HasPrefix(options, "exempt {") { // Caddy's matcher parser names the block's end
+			before, _, _ := strings.Cut(text, "#")
+			contains(t, err.Error(), fmt.Sprintf("Caddyfile:%d", 1+strings.Count(before, "\n")))
+		}
+	}
+}
+
+func TestBadArgumentsAndGlobalOption(t *testing.T) {
+	for text, want := range map[string]string{
+		":80 {\nrobots /private/*\n}":          "use a named matcher",
+		":80 {\nrobots a b\n}":                 "expected robots [<matcher>] [<file>]",
+		":80 {\nrobots @nobody\n}":             "@nobody",
+		":80 {\nrobots a {\nfile b\n}\n}":      "expected one file",
+		"{\nrobots {\nmax_entries many\n}\n}":  "expected a whole number",
+		"{\nrobots {\nfile robots.txt\n}\n}":   "max_entries",
+		"{\nrobots robots.txt\n}":              "belongs in a site block",
+		"{\nrobots {\n}\nrobots {\n}\n}\n:80 ": "given twice",
+	} {
+		_, err := adapt(text)
+		contains(t, fmt.Sprint(err), want, "Caddyfile:")
+	}
+}
+
+func TestBadJSONFailsAtLoad(t *testing.T) {
+	s := newSite(t)
+	config, err := s.config("robots")
+	s.must(err)
+	for fields, want := range map[string]string{
+		`"mode":"on"`:                         "expected enforce or monitor",
+		`"file":"a","inline":"b"`:             "not both",
+		`"refresh":-1`:                        "above zero",
+		`"apply_to":["all"]`:                  "expected fetchers or tools",
+		`"bots":{"Foo":"person"}`:             "expected crawler, fetcher or tool",
+		`"exempt":[{}]`:                       "at least one matcher",
+		`"on_disallow":{"status_code":302}`:   "from 400 to 599",
+		`"crawl_delay":{"burst":-1}`:          "bad burst",
+		`"crawl_delay":{"max_wait":"5s"}`:     "only for the mode wait",
+		`"crawl_delay":{"mode":"throttle"}`:   "expected reject, wait or off",
+		`"on_disallow":{"action":"redirect"}`: "expected deny",
+		`"unheard_of":1`:                      "unheard_of",
+	} {
+		broken := bytes.Replace(config, []byte(`"handler":"robots"`), []byte(`"handler":"robots",`+fields), 1)
+		contains(t, fmt.Sprint(caddy.Load(broken, true)), want)
+	}
+}

@@ -1,0 +1,59 @@
+package e2e
+
+import (
+	"encoding/json"
+	"testing"
+)
+
+const exampleFile = "examples/static/site/robots.txt"
+
+func TestCheck(t *testing.T) {
+	got := newCaddy(t).run("robots", "check", "--file", exampleFile, "--agent", "bingbot/2.0", "/", "https://example.org/private/a#top", "//private/\x1b")
+	equal(t, "check", got, outcome{status: 2, stdout: `class  crawler
+names  bingbot, msnbot
+group  *
+delay  10s (line 3: Crawl-delay: 10)
+
+allowed     /                                  no rule forbids it
+disallowed  https://example.org/private/a#top  line 2: Disallow: /private/
+disallowed  //private/\x1b                     line 2: Disallow: /private/ (as a file server resolves it)
+`})
+}
+
+func TestCheckJSON(t *testing.T) {
+	type url struct {
+		Verdict string
+		Line    int
+	}
+	type result struct {
+		Class, Group string
+		URLs         []url
+		Delay        float64
+	}
+	got := newCaddy(t).run("robots", "check", "--json", "-f", exampleFile, "-a", "curl/8", "--apply-to", "fetchers,tools", "/private/a")
+	var decoded result
+	must(t, json.Unmarshal([]byte(got.stdout), &decoded))
+	equal(t, "result", decoded, result{"tool", "*", []url{{"disallowed", 2}}, 10})
+}
+
+func TestCheckExitStatus(t *testing.T) {
+	c := newCaddy(t)
+	for _, test := range []struct {
+		says   string
+		args   []string
+		status int
+	}{
+		{"unbound", []string{"-f", exampleFile, "-a", chrome, "/private/a"}, 0},
+		{"delay  none", []string{"-f", exampleFile, "-a", "Googlebot/2.1", "/a", "/b"}, 0},
+		{"disallowed", []string{"-f", exampleFile, "-a", "Lantern", "--bot", "Lantern=crawler", "/private/a"}, 2},
+		{"nowhere.txt", []string{"-f", "nowhere.txt", "-a", gptbot, "/"}, 1},
+		{"at least one URL", []string{"-f", exampleFile, "-a", gptbot}, 1},
+		{"starts with /", []string{"-f", exampleFile, "-a", gptbot, "example.org/a"}, 1},
+		{`"agent" not set`, []string{"-f", exampleFile, "/"}, 1},
+		{"fetchers or tools", []string{"-f", exampleFile, "-a", gptbot, "--apply-to", "all", "/"}, 1},
+	} {
+		got := c.run(append([]string{"robots", "check"}, test.args...)...)
+		equal(t, test.says, got.status, test.status)
+		contains(t, got.stdout+got.stderr, test.says)
+	}
+}

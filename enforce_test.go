@@ -1,0 +1,213 @@
+package robots_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestOnlyCrawlersAreBoundByStar(t *testing.T) {
+	serve(t, private, fromFile, func(s *site) {
+		s.as(gptbot).want(403, "/private/a")
+		s.as(gptbot).want(200, "/", "/private")
+		for _, agent := range []string{chrome, feedbot, curl, "git/2.45.0", ""} {
+			s.as(agent).want(200, "/private/a")
+		}
+	})
+}
+
+func TestNamesBindAllButBrowsers(t *testing.T) {
+	serve(t, "User-agent: curl\nUser-agent: FreshRSS\nUser-agent: Mozilla\nUser-agent: Chrome\nDisallow: /\n", fromFile, func(s *site) {
+		s.as(curl).want(403, "/a")
+		s.as(feedbot).want(403, "/a")
+		s.as(chrome).want(200, "/a")
+		s.as(gptbot).want(200, "/a")
+	})
+}
+
+func TestApplyTo(t *testing.T) {
+	serve(t, private, withOptions("apply_to fetchers"), func(s *site) {
+		s.as(feedbot).want(403, "/private/a")
+		s.as(curl).want(200, "/private/a")
+		s.load(withOptions("apply_to tools"))
+		s.as(feedbot).want(200, "/private/a")
+		s.as(curl).want(403, "/private/a")
+		s.as("").want(403, "/private/a")
+		s.as(chrome).want(200, "/private/a")
+	})
+}
+
+func TestFallbackNames(t *testing.T) {
+	const file = "User-agent: Googlebot\nDisallow: /g\nDisallow: /news\n\nUser-agent: Googlebot-Video\nDisallow: /v\n\n" +
+		"User-agent: Googlebot-News\nDisallow: /\nAllow: /news\n\nUser-agent: Google-Extended\nUser-agent: *\nDisallow: /s\n"
+	serve(t, file, fromFile, func(s *site) {
+		s.as("Googlebot-Image/1.0").want(403, "/g", "/news")
+		s.as("Googlebot-Video/1.0").want(200, "/g", "/s")
+		s.as("Googlebot-Video/1.0").want(403, "/v")
+		s.as(googlebot).want(200, "/news", "/s", "/other")
+		s.as(googlebot).want(403, "/g")
+		s.as("AdsBot-Google").want(200, "/s")
+		s.as("GoogleOther").want(403, "/s")
+	})
+}
+
+func TestBotOption(t *testing.T) {
+	serve(t, private, withOptions("bot Lantern crawler\nbot GPTBot tool"), func(s *site) {
+		s.as(chrome+" lantern/2").want(403, "/private/a")
+		s.as("Lantern").using("POST").want(403, "/private/a")
+		s.as(gptbot).want(200, "/private/a")
+	})
+}
+
+func TestUnlistedBotThatCallsAnAPIIsATool(t *testing.T) {
+	serve(t, private, fromFile, func(s *site) {
+		deploy := s.as("ReleaseBot/1.0")
+		deploy.want(403, "/private/a")
+		deploy.using("HEAD").want(403, "/private/a")
+		deploy.using("PUT").want(200, "/private/a")
+		deploy.with("Authorization", "Bearer x").want(200, "/private/a")
+		s.as(gptbot).using("POST").with("Authorization", "Bearer x").want(403, "/private/a")
+	})
+}
+
+func TestRefusalQuotesTheRule(t *testing.T) {
+	serve(t, private, withOptions("on_disallow deny 404"), func(s *site) {
+		got := s.as(gptbot).get("/private/<script>")
+		equal(t, "status", got.status, 404)
+		equal(t, "body", got.body, "Forbidden by robots.txt, line 2: Disallow: /private/\n")
+		equal(t, "type", got.header.Get("Content-Type"), "text/plain; charset=utf-8")
+	})
+}
+
+func TestRefusalsAreNeverCached(t *testing.T) {
+	const header = "header {\nCache-Control max-age=600\ndefer\n}\n"
+	for name, block := range map[string]string{
+		"beside header":      header + fromFile,
+		"inside handle":      header + "handle {\n" + fromFile + "\n}",
+		"beneath encode too": header + "log\nencode gzip\nhandle {\n" + fromFile + "\n}",
+	} {
+		t.Run(name, func(t *testing.T) {
+			serve(t, slow, block, func(s *site) {
+				bot := s.as(gptbot).with("Accept-Encoding", "gzip")
+				equal(t, "page", bot.get("/").header["Cache-Control"], []string{"max-age=600"})
+				equal(t, "403", bot.get("/private/a").header["Cache-Control"], []string{"no-store"})
+				equal(t, "429", bot.get("/").header["Cache-Control"], []string{"no-store"})
+				equal(t, "file", bot.get("/robots.txt").header["Cache-Control"], []string{"max-age=300"})
+				bot.want(403, "/private/a")
+			})
+		})
+	}
+}
+
+func TestHandleErrorsDoesNotUndoARefusal(t *testing.T) {
+	serve(t, private, fromFile+"\nhandle_errors {\nrespond secret 200\n}", func(s *site) {
+		s.as(gptbot).want(403, "/private/a")
+	})
+}
+
+func TestTheURLJudgedIsTheOneSent(t *testing.T) {
+	for _, block := range []string{
+		"route {\nrewrite * /index.php\n" + fromFile + "\n}",
+		"handle_path /private/* {\n" + fromFile + "\n}",
+	} {
+		serve(t, private, block, func(s *site) { s.as(gptbot).want(403, "/private/a") })
+	}
+	serve(t, private, "route {\nrewrite * /private/a\n"+fromFile+"\n}", func(s *site) {
+		s.as(gptbot).want(200, "/public")
+	})
+	serve(t, private, fromFile, func(s *site) {
+		s.as(gptbot).want(403, "//private/a", "/x/../private/a", "/private%2fa", "/%70rivate/a", "http://example.org/private/a")
+	})
+}
+
+func TestFileAndChallengesAreNeverRefused(t *testing.T) {
+	serve(t, "User-agent: *\nDisallow: /\nCrawl-delay: 60\n", fromFile, func(s *site) {
+		s.as(gptbot).want(200, "/robots.txt", "/robots.txt?x", "/.well-known/acme-challenge/a", "/.well-known/acme-challenge/b")
+		s.as(gptbot).using("POST").want(200, "/robots.txt")
+		s.as(gptbot).want(403, "/.well-known/acme-challenge/../../a", "/robots.txt/../a")
+	})
+}
+
+func TestLongURLAndHeader(t *testing.T) {
+	serve(t, private, fromFile, func(s *site) {
+		long := "/" + strings.Repeat("a", 8<<10)
+		s.as(gptbot).want(200, long[:8<<10])
+		s.as(gptbot).want(414, long)
+		s.as(chrome).want(200, long)
+		s.as(curl).want(200, long)
+		s.as(chrome+strings.Repeat(" ", 1024)+gptbot).want(200, "/private/a")
+	})
+}
+
+func TestExempt(t *testing.T) {
+	options := "exempt {\nclient_ip 192.0.2.0/24\n}\nexempt {\npath /private/feed\nheader X-Key open\n}"
+	serve(t, slow, withOptions(options), func(s *site) {
+		s.as(gptbot).from("192.0.2.7").want(200, "/private/a", "/a", "/a")
+		s.as(gptbot).with("X-Key", "open").want(200, "/private/feed")
+		s.as(gptbot).want(403, "/private/feed")
+		s.as(gptbot).want(200, "/a") // the exempt requests took no turn
+	})
+}
+
+func TestExemptIsAskedOnlyWhenItMattersAndItsErrorExempts(t *testing.T) {
+	serve(t, private, withOptions("exempt expression `int({query.n}) > 5`"), func(s *site) {
+		s.as(gptbot).want(200, "/a?n=x")
+		s.as(chrome).want(200, "/private/a?n=x")
+		s.wantLogged(0, "exempt matcher failed")
+		s.as(gptbot).want(403, "/private/a?n=1")
+		s.as(gptbot).want(200, "/private/a?n=x")
+		s.wantLogged(1, "exempt matcher failed")
+	})
+}
+
+func TestMatcherLimitsTheHandler(t *testing.T) {
+	serve(t, private, "@guarded host a.example\nrobots @guarded DIR/robots.txt\nrespond ok", func(s *site) {
+		s.as(gptbot).at("a.example").want(403, "/private/a")
+		s.as(gptbot).at("b.example").want(200, "/private/a")
+	})
+}
+
+func TestMonitorJudgesAndLetsAllPassAtOnce(t *testing.T) {
+	const block = "robots DIR/robots.txt {\nmode monitor\ncrawl_delay wait 15s\nexempt client_ip 192.0.2.1\n}\n" +
+		`respond "{http.robots.verdict}|{http.robots.class}|{http.robots.bot}|{http.robots.rule}|{http.robots.identity}|{http.robots.off_limits}"`
+	serve(t, slow, block, func(s *site) {
+		start := time.Now()
+		s.as(gptbot).wantBody("/private/a", "disallowed|crawler|GPTBot|Disallow: /private/|unknown|true")
+		s.as(gptbot).wantBody("/a", "allowed|crawler|GPTBot||unknown|false")
+		s.as(gptbot).wantBody("/a", "allowed|crawler|GPTBot|Crawl-delay: 10|unknown|false")
+		s.as(gptbot).wantBody("/a", "too_fast|crawler|GPTBot|Crawl-delay: 10|unknown|false")
+		s.as(gptbot).from("192.0.2.1").wantBody("/private/a", "exempt|crawler|GPTBot|Disallow: /private/|unknown|true")
+		s.as(chrome).wantBody("/private/a", "unbound|browser|||unknown|true")
+		s.as(curl).wantBody("/a", "unbound|tool|curl||unknown|false")
+		equal(t, "time held", time.Since(start), 0)
+
+		s.load(fromFile)
+		s.as(gptbot).want(200, "/a") // monitored turns are not charged
+	})
+}
+
+func TestIncludesOfAPageAreNotJudged(t *testing.T) {
+	serve(t, slow, "robots DIR/robots.txt\nroot DIR\ntemplates\nfile_server", func(s *site) {
+		s.write("index.html", `{{httpInclude "/private/part.html"}}!`)
+		s.write("private/part.html", "part")
+		s.as(gptbot).wantBody("/", "part!")
+	})
+}
+
+func TestMisforwardedAddressIsWarnedOfNowAndThen(t *testing.T) {
+	serve(t, private, fromFile, func(s *site) {
+		forwarded := s.as(gptbot).from("198.51.100.1").with("X-Forwarded-For", "192.0.2.1")
+		forwarded.want(403, "/private/a", "/private/b")
+		s.wantLogged(1, `option trusted_proxies"`)
+		time.Sleep(11 * time.Minute)
+		forwarded.want(403, "/private/a")
+		s.wantLogged(2, `option trusted_proxies"`)
+
+		s.global = "servers {\ntrusted_proxies static 198.51.100.0/24\n}"
+		s.load(fromFile)
+		forwarded.with("X-Forwarded-For", "192.0.2.1, 198.51.100.9").want(403, "/private/a")
+		s.wantLogged(0, "trusted_proxies_strict")
+		forwarded.with("X-Forwarded-For", "192.0.2.1, 203.0.113.9").want(403, "/private/a")
+		s.wantLogged(1, "trusted_proxies_strict")
+	})
+}

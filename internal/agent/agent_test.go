@@ -1,0 +1,160 @@
+package agent
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+const (
+	webkit  = "AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0"
+	desktop = "Mozilla/5.0 (Windows NT 10.0; Win64; x64) " + webkit + " Safari/537.36"
+	iPhone  = "Mozilla/5.0 (iPhone; CPU iPhone OS 18_1 like Mac OS X) AppleWebKit/605.1.15 (KHTML, like Gecko) Mobile/15E148"
+)
+
+func android(model string) string {
+	return "Mozilla/5.0 (Linux; Android 14; " + model + ") " + webkit + " Mobile Safari/537.36"
+}
+
+func recognizer(t testing.TB, own map[string]string) *Recognizer {
+	t.Helper()
+	r, err := NewRecognizer(own)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+// expect takes headers, each with "class name".
+func expect(t *testing.T, r *Recognizer, cases map[string]string) {
+	t.Helper()
+	for header, want := range cases {
+		client := r.Identify(header)
+		if got := strings.TrimSpace(fmt.Sprint(client.Class, " ", client.Name)); got != want {
+			t.Errorf("%s\n\tgot %q, want %q", header, got, want)
+		}
+	}
+}
+
+var people = []string{
+	desktop, iPhone, android("K"), desktop + " Edg/140.0.0.0",
+	"Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0",
+	"Mozilla/4.0 (compatible; MSIE 8.0; Windows NT 6.1; Trident/4.0; SLCC2; .NET CLR 2.0.50727; Spybot)",
+	"Mozilla/5.0 (compatible; Konqueror/4.5; FreeBSD) KHTML/4.5.4 (like Gecko)",
+	"Opera/9.80 (J2ME/MIDP; Opera Mini/9.0; U; en) Presto/2.12",
+	"Lynx/2.9.0 libwww-FM/2.14 SSL-MM/1.4.1", "w3m/0.5.3",
+	"Acme9000/2.0 Profile/MIDP-2.1 Configuration/CLDC-1.1",
+	"HbbTV/1.4.1 (+DRM;Robotron;TV bot 7;1.0;;)",
+	"Mozilla/5.0 (Linux; Android 9; Tab 7)",
+	// Devices with a bot's name.
+	android("CUBOT KingKong"), android("Z bot 9 Build/A1"), android("Spider X2"), android("Scooter"), android("Crawler 4x4"),
+	android("Slurp; wv") + " [FB_IAB/FB4A;FBAV/450.0;FBDV/Z bot 9;]",
+	android("A1; wv") + " Instagram 300.0 Android (34/14; 480dpi; RoBot; Z bot 9; en_US)",
+	// Apps with a bot's name.
+	android("A1; wv") + " ChatBot/2.0", iPhone + " [Pinterest/iOS]", iPhone + " WhatsApp/2.24", iPhone + " Talbot/3",
+	"Scooter/4.1 " + iPhone, android("A1") + " YandexSearch/24.1", android("A1") + " (Ecosia android@120.0.1)",
+	strings.Replace(desktop, "Chrome/", "StreamBot/1.2 Electron/30.0 Chrome/", 1),
+}
+
+func TestPeopleAreBrowsers(t *testing.T) {
+	r := recognizer(t, nil)
+	for _, header := range people {
+		expect(t, r, map[string]string{header: "browser"})
+	}
+}
+
+func TestUnlistedBotsAreFoundByStructure(t *testing.T) {
+	expect(t, recognizer(t, nil), map[string]string{
+		"ZorbBot/1.0":                        "crawler ZorbBot",
+		"zorb-spider-2.1 (me@zorb.example)":  "crawler zorb-spider",
+		"Zorb Web Crawler 3.0":               "crawler Zorb Web Crawler",
+		"Zorb Bot Pro/3.0":                   "crawler Zorb Bot Pro",
+		"Zorb/1.0 (bot; +https://z.example)": "crawler Zorb",
+		"Mozilla/5.0 (compatible; ZorbScraper/2; +https://zorb.example/)": "crawler ZorbScraper",
+		"Mozilla/5.0+(compatible;+ZorbBot;+http://zorb.example/)":         "crawler ZorbBot",
+		desktop + " zorbbot":                                "crawler zorbbot",
+		android("K") + " ZorbBot/1.0":                       "crawler ZorbBot",
+		android("Z bot 9") + " (compatible; ZorbBot)":       "crawler ZorbBot",
+		"python-requests/2.31 ZorbCrawler/1":                "crawler ZorbCrawler",
+		"Zorb/Nutch-1.19":                                   "crawler Nutch",
+		"Mozilla/5.0 (compatible; Zorb/1.0)":                "tool Zorb",
+		desktop + " Zorb/1.0 (+https://zorb.example)":       "tool Zorb",
+		desktop + " ZorbScanner":                            "tool ZorbScanner",
+		"Mozilla/5.0 zorb/0.1":                              "tool zorb",
+		"Zorb Copier/2.5":                                   "tool Zorb Copier",
+		"Zorb/2 okhttp/4.12":                                "tool Zorb",
+		"Zorb Uptime Monitor":                               "fetcher Zorb Uptime Monitor",
+		"Spider Cards/3 CFNetwork/1490 Darwin/23.2.0":       "tool Spider Cards",
+		"Scooter/3 CFNetwork/1490 Darwin/23.2.0":            "tool Scooter",
+		"Dalvik/2.1.0 (Linux; U; Android 11; Z bot 9)":      "tool",
+		"Mozilla/5.0":                                       "tool",
+		"":                                                  "tool",
+		strings.Replace(desktop, "Gecko", "Gecko; Zorb", 1): "tool Zorb",
+	})
+}
+
+func TestContactsAndBorrowedNamesAreNeverNames(t *testing.T) {
+	expect(t, recognizer(t, nil), map[string]string{
+		"Zorb/1.0 (+https://zorb.example/Googlebot/bot.html)":       "tool Zorb",
+		"Zorb/1.0 (gptbot@zorb.example)":                            "tool Zorb",
+		"Zorb/1.0 (crawler at zorb dot example)":                    "tool Zorb",
+		"Zorb/1.0 (crawler.zorb.org)":                               "tool Zorb",
+		"Zorb/1.0 (like Googlebot)":                                 "tool Zorb",
+		"Zorb/1.0 Googlebot-compatible":                             "tool Zorb",
+		"Zorb/1.0 (+https://zorb.example) Twitterbot/1.0":           "tool Zorb",
+		"ZorbBot/1.0 (compatible; Googlebot/2.1)":                   "crawler ZorbBot",
+		"TelegramBot (like TwitterBot)":                             "fetcher TelegramBot",
+		"http.rb/5.1 (Mastodon/4.2; +https://spider.example/) Bot":  "fetcher Mastodon",
+		desktop + " facebookexternalhit/1.1 Facebot Twitterbot/1.0": "fetcher iMessage",
+	})
+}
+
+func TestCataloguedBots(t *testing.T) {
+	expect(t, recognizer(t, nil), map[string]string{
+		android("Nexus 5X") + " (compatible; Googlebot/2.1; +http://www.google.com/bot.html)": "crawler Googlebot",
+		iPhone + " (Applebot/0.1)":                          "crawler Applebot",
+		"Mozilla/5.0 (compatible; Yahoo! Slurp)":            "crawler Slurp",
+		"Mozilla/5.0 (compatible; YandexNovelty/1.0)":       "crawler YandexNovelty",
+		desktop + "; compatible; chatgpt-user/1.0":          "fetcher ChatGPT-User",
+		"HenryTheMiragoRobot":                               "crawler Mirago",
+		"Scooter/3.3":                                       "crawler Scooter",
+		"git/2.45.0":                                        "tool git",
+		"Mozilla/5.0 (Windows) mirall/3.9.0 (Nextcloud)":    "tool mirall",
+		"Mozilla/5.0 (compatible; Let's Encrypt validator)": "fetcher Let's Encrypt",
+	})
+}
+
+func TestOwnNames(t *testing.T) {
+	expect(t, recognizer(t, map[string]string{"Lantern": "crawler", "Acme Link Bot": "fetcher", "gptbot": "tool"}), map[string]string{
+		desktop + " Lantern/1": "crawler Lantern",
+		android("Lantern"):     "browser",
+		"Acme Link Bot/2":      "fetcher Acme Link Bot",
+		"GPTBot/1.0":           "tool GPTBot",
+	})
+	expect(t, recognizer(t, nil), map[string]string{"GPTBot/1.0": "crawler GPTBot"})
+}
+
+func TestIdentifyDoesNotAllocate(t *testing.T) {
+	r := recognizer(t, nil)
+	for _, header := range append(people, "ZorbBot/1.0", "GPTBot/1.0") {
+		if allocs := testing.AllocsPerRun(5, func() { r.Identify(header) }); allocs != 0 {
+			t.Errorf("%s: %v allocations", header, allocs)
+		}
+	}
+}
+
+func FuzzHeader(f *testing.F) {
+	for _, header := range append(people, "a/b-c (compatible; ZorbBot/1 +http://a.b) x@y.zz", strings.Repeat("(a)bot ", 300)) {
+		f.Add(header)
+	}
+	r := recognizer(f, nil)
+	f.Fuzz(func(t *testing.T, header string) {
+		client := r.Identify(header)
+		if len(client.Name) > MaxName || client.Class == Browser && client.Name != "" {
+			t.Errorf("got %+v", client)
+		}
+		if !client.Catalogued() && !strings.Contains(header, client.Name) {
+			t.Errorf("the name %q is not in the header", client.Name)
+		}
+	})
+}

@@ -1,0 +1,28 @@
+package policy
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestCanonicalHost(t *testing.T) {
+	for host, want := range map[string]string{
+		"Example.ORG.:8080": "example.org", "example.org": "example.org", "[2001:DB8::1]:443": "2001:db8::1",
+		"2001:db8::1": "2001:db8::1", "192.0.2.1:80": "192.0.2.1", "": "", strings.Repeat("a", 999): strings.Repeat("a", 253),
+	} {
+		if got := CanonicalHost(host); got != want {
+			t.Errorf("%q: got %q, want %q", host, got, want)
+		}
+	}
+}
+
+func TestDoubtfulAddresses(t *testing.T) {
+	for text, doubtful := range map[string]bool{
+		"": true, "@": true, "127.0.0.1": true, "::1": true, "10.1.2.3": true, "::ffff:192.168.0.1": true, "fd00::1": true,
+		"fe80::1%eth0": true, "100.64.0.1": true, "192.0.2.1": false, "::ffff:192.0.2.1": false, "2001:db8::1": false,
+	} {
+		if got := ParseAddress(text); got.Doubtful != doubtful || got.IP.Is4In6() {
+			t.Errorf("%q: got %+v", text, got)
+		}
+	}
+}
