@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig"
@@ -55,7 +56,8 @@ type site struct {
 	t      *testing.T
 	dir    string
 	global string
-	conns  chan net.Conn
+	// listener is that of the newest configuration.
+	listener atomic.Pointer[pipeListener]
 	// app answers for the directive test_app.
 	app atomic.Pointer[http.HandlerFunc]
 
@@ -68,7 +70,7 @@ var current atomic.Pointer[site]
 
 func newSite(t *testing.T) *site {
 	t.Helper()
-	s := &site{t: t, dir: t.TempDir(), conns: make(chan net.Conn)}
+	s := &site{t: t, dir: t.TempDir()}
 	t.Setenv("XDG_DATA_HOME", filepath.Join(s.dir, ".data"))
 	t.Setenv("XDG_CONFIG_HOME", filepath.Join(s.dir, ".config"))
 	current.Store(s)
@@ -79,7 +81,10 @@ func newSite(t *testing.T) *site {
 // timed runs a test on a fake clock, on which time.Sleep takes no time.
 func timed(t *testing.T, test func(s *site)) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) { test(newSite(t)) })
+	synctest.Test(t, func(t *testing.T) {
+		t.Cleanup(func() { time.Sleep(time.Minute) }) // servers shut down in the background
+		test(newSite(t))
+	})
 }
 
 // serve runs a test of a site that has a robots.txt on disk.
@@ -280,7 +285,7 @@ func (c client) dial(ctx context.Context, _, _ string) (net.Conn, error) {
 	near, far := net.Pipe()
 	peer := netip.AddrPortFrom(netip.MustParseAddr(cmp.Or(c.ip, "203.0.113.1")), 50000)
 	select {
-	case c.site.conns <- pipeConn{far, net.TCPAddrFromAddrPort(peer)}:
+	case c.site.listener.Load().conns <- pipeConn{far, net.TCPAddrFromAddrPort(peer)}:
 		return near, nil
 	case <-ctx.Done():
 		return nil, ctx.Err()
@@ -298,7 +303,7 @@ func (c pipeConn) RemoteAddr() net.Addr { return c.peer }
 func (pipeConn) LocalAddr() net.Addr    { return listenerAddress }
 
 type pipeListener struct {
-	conns  <-chan net.Conn
+	conns  chan net.Conn
 	closed <-chan struct{}
 	close  context.CancelFunc
 }
@@ -343,6 +348,8 @@ func init() {
 	httpcaddyfile.RegisterDirectiveOrder("test_app", httpcaddyfile.After, "file_server")
 	caddy.RegisterNetwork("pipe", func(context.Context, string, string, string, uint, net.ListenConfig) (any, error) {
 		ctx, cancel := context.WithCancel(context.Background())
-		return &pipeListener{current.Load().conns, ctx.Done(), cancel}, nil
+		listener := &pipeListener{make(chan net.Conn), ctx.Done(), cancel}
+		current.Load().listener.Store(listener)
+		return listener, nil
 	})
 }
