@@ -114,7 +114,7 @@ func TestCataloguedBots(t *testing.T) {
 		android("Nexus 5X") + " (compatible; Googlebot/2.1; +http://www.google.com/bot.html)": "crawler Googlebot",
 		iPhone + " (Applebot/0.1)":                          "crawler Applebot",
 		"Mozilla/5.0 (compatible; Yahoo! Slurp)":            "crawler Slurp",
-		"Mozilla/5.0 (compatible; YandexNovelty/1.0)":       "crawler YandexNovelty",
+		"Mozilla/5.0 (compatible; YandexNovelty/1.0)":       "fetcher YandexNovelty",
 		desktop + "; compatible; chatgpt-user/1.0":          "fetcher ChatGPT-User",
 		"HenryTheMiragoRobot":                               "crawler Mirago",
 		"Scooter/3.3":                                       "crawler Scooter",

@@ -110,7 +110,7 @@ func (s *scan) word(start int) int {
 	} else {
 		next = s.otherWord(known.bot, start, end, next, holds)
 	}
-	if next > end+1 && !isDigit(s.header[end+1]) && s.header[end] == '/' {
+	if next > end+1 && s.header[end] == '/' {
 		s.wordAsVersion(end+1, next)
 	}
 	s.started, s.inItem = true, true
@@ -163,10 +163,15 @@ func (s *scan) otherWord(bot *Bot, start, end, next int, holds byteKind) int {
 		return next
 	}
 
+	if bot == nil && holds&dot != 0 {
+		bot = s.words.find(hashPhrase(tidyName(word))).bot // "Nutch-1.7"
+	}
 	seen := sighting{bot: bot, start: int16(start), end: int16(end), comment: s.comment, place: s.place(version)}
 	if s.phrase == 0 {
 		s.phrase = seen.start + 1
-		s.considerName(seen)
+		if bot == nil || bot.Traits&library == 0 || s.expectsName {
+			s.considerName(seen)
+		}
 	}
 	if bot == nil {
 		seen.roles = describe(word)
@@ -258,11 +263,11 @@ func (s *scan) considerName(first sighting) {
 // wordAsVersion reads "Foo/Nutch-1.7" and "Profile/MIDP-2.0", where the version names what the client is built on.
 func (s *scan) wordAsVersion(start, end int) {
 	version := s.header[start:end]
-	version = version[strings.LastIndexByte(version, '/')+1:]
 	word, _, found := strings.Cut(version, "-")
 	if !found {
 		return
 	}
+	word = word[strings.LastIndexByte(word, '/')+1:]
 	known := s.words.find(hashPhrase(word))
 	s.note(known.marks & (engine | device))
 	if known.bot != nil && known.bot.Traits&library != 0 {

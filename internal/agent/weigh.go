@@ -53,7 +53,11 @@ func (s *scan) namedTool() Client {
 }
 
 func (s *scan) looksLikeBrowser() bool {
-	return s.marks&engine != 0 || s.marks&mozilla != 0 && s.marks&(platform|device) != 0
+	if s.marks&engine != 0 {
+		return true
+	}
+	// Cut and home-made headers lack an engine, but then name no other product.
+	return s.marks&mozilla != 0 && (s.marks&device != 0 || s.marks&platform != 0 && s.own.rank == 0)
 }
 
 // declaresItself reports whether the header has what only bots add to one.
@@ -100,20 +104,24 @@ func (s *scan) believesListed(seen *sighting) bool {
 	if seen.bot.Traits&anywhere != 0 {
 		return hasVersion || !s.describesDevice(seen)
 	}
+	isOwnName := seen.place&leads != 0 || s.own.rank != 0 && s.own.start == seen.start
 	// Any other name could as well be an app's, so it needs the place of a bot's name.
 	switch {
 	case s.describesDevice(seen) || seen.place&startsPhrase == 0 && !hasVersion:
 		return false
 	case seen.place&followsCompatible != 0 || s.marks&contact != 0:
-		return hasVersion || s.own.start == seen.start || s.looksLikeBrowser()
-	case s.marks&announced != 0 && s.own.start == seen.start:
+		return hasVersion || isOwnName || s.looksLikeBrowser()
+	case s.marks&announced != 0 && isOwnName:
 		return true
 	case seen.bot.isFamily():
 		return false
 	case s.isPersonal():
 		return seen.place&leads != 0 && seen.bot.Class != Crawler && !s.looksLikeBrowser()
 	}
-	return seen.place&leads != 0 || !s.looksLikeBrowser() && (hasVersion || s.own.start == seen.start)
+	if s.looksLikeBrowser() {
+		return seen.place&leads != 0 || describe(s.header[seen.start:seen.end]) != 0
+	}
+	return hasVersion || isOwnName
 }
 
 // believesBotWord reports whether the client really calls itself a bot.

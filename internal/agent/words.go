@@ -98,9 +98,10 @@ func productAt(header string, start int) string {
 
 // tidyName drops a version that is joined on, as in "FooBot-2.2", so that a new version is the same bot.
 func tidyName(name string) string {
+	name = strings.TrimRight(name, "_")
 	stem := strings.TrimRight(name, "0123456789.")
 	if strings.Contains(strings.Trim(name[len(stem):], "."), ".") {
-		for _, joint := range [...]string{"-v", "_v", "-", "_"} {
+		for _, joint := range [...]string{"-v", "_v", "-", "_", ""} {
 			if before, found := strings.CutSuffix(stem, joint); found {
 				name = before
 				break

@@ -1,0 +1,83 @@
+package agent
+
+import (
+	"slices"
+	"strings"
+	"testing"
+)
+
+var purposes = strings.Fields(`ads ai app archive assistant certificate data development download fediverse feed
+	library media-monitoring monitor preview proxy research search security seo site-tool webhook`)
+
+func TestCatalogueIsSortedAndWellFormed(t *testing.T) {
+	bots, err := parseCatalogue(catalogueCSV)
+	if err != nil {
+		t.Fatal(err)
+	}
+	owners := map[string]string{}
+	for i, bot := range bots {
+		fail := func(problem string) { t.Errorf("catalogue.csv line %d, %s: %s", i+2, bot.Name, problem) }
+		if i > 0 && bots[i-1].key >= bot.key {
+			fail("must come before " + bots[i-1].Name)
+		}
+		if !slices.Contains(purposes, bot.Purpose) {
+			fail("the purpose must be one of " + strings.Join(purposes, ", "))
+		}
+		if bot.Class != Crawler && bot.Traits&(SearchEngine|IgnoresStar|IgnoresCrawlDelay) != 0 {
+			fail("those flags are only for crawlers")
+		}
+		runBySearchCompany := slices.Contains([]string{"Google", "Microsoft", "Apple", "Yandex"}, bot.Operator)
+		if bot.Class == Crawler && runBySearchCompany && bot.Traits&(SearchEngine|OptOut) == 0 {
+			fail("every crawler of " + bot.Operator + " needs the flag search-engine")
+		}
+		for _, spelling := range bot.spellings {
+			if err := checkName(strings.TrimSuffix(spelling, "*")); err != nil {
+				fail(err.Error())
+			}
+			if owner, taken := owners[strings.ToLower(spelling)]; taken {
+				fail(spelling + " already belongs to " + owner)
+			}
+			owners[strings.ToLower(spelling)] = bot.Name
+		}
+	}
+}
+
+func TestEveryLineIsFoundWhereBotsPutTheirNames(t *testing.T) {
+	r := recognizer(t, nil)
+	for _, bot := range Catalogue() {
+		for _, spelling := range bot.spellings {
+			if bot.isFamily() {
+				continue
+			}
+			want := bot.Class.String() + " " + bot.Name
+			expect(t, r, map[string]string{
+				spelling + "/1.0": want,
+				"Mozilla/5.0 (compatible; " + spelling + "/1.0; +https://example.org/about)": want,
+			})
+		}
+	}
+}
+
+func TestNoLineMakesAPersonABot(t *testing.T) {
+	r := recognizer(t, nil)
+	for _, bot := range Catalogue() {
+		name := strings.TrimSuffix(bot.Name, "*")
+		headers := []string{android(name), android(name + " Build/A1; wv")}
+		if bot.Traits&anywhere == 0 {
+			headers = append(headers, iPhone+" "+name+"/1.0", name+"/1.0 "+android("K"))
+		}
+		for _, header := range headers {
+			expect(t, r, map[string]string{header: "browser"})
+		}
+	}
+}
+
+func TestBadCatalogueLines(t *testing.T) {
+	for line, want := range map[string]string{
+		"A,person,ai,,,,": "unknown class", "A,tool,ai,,,,shiny": "unknown flag", "A,tool": "wrong number of fields",
+	} {
+		if _, err := parseCatalogue(",,,,,,\n" + line); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "line 2") {
+			t.Errorf("%s: got %v", line, err)
+		}
+	}
+}
