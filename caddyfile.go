@@ -64,6 +64,7 @@ func parseDirective(h httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error)
 //	        burst <n>
 //	        include_search_engines
 //	    }
+//	    x_robots_tag
 //	}
 //
 // A lone argument is the file, unless it is * or starts with @.
@@ -93,6 +94,7 @@ func (h *Handler) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 			h.CrawlDelay = new(CrawlDelay)
 			return h.CrawlDelay.parse(d, args)
 		}},
+		flagOption("x_robots_tag", &h.XRobotsTag),
 	)
 }
 

@@ -3,6 +3,7 @@ package robots
 import (
 	"bytes"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -27,17 +28,22 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 		return next.ServeHTTP(w, r) // made inside Caddy, as by a template's httpInclude
 	case asksForFile(target):
 		return v.serveFile(w, method, next)
-	case !h.engine.MayBind(v.request.Client) || isOwnRequest(r):
+	case isOwnRequest(r):
 		return next.ServeHTTP(w, r)
 	}
 
-	v.judge()
+	if h.engine.MayBind(v.request.Client) {
+		v.judge()
+	}
 	switch {
 	case h.monitors():
 	case v.decision.Verdict.Refuses():
 		return v.refuse(w)
 	case v.decision.Wait > 0 && !v.awaitTurn():
 		return v.refuse(w)
+	}
+	if h.XRobotsTag {
+		v.addRobotsTag(w.Header())
 	}
 	if clock := v.decision.Clock; clock != nil {
 		w = watchForRedirect(w, func() { h.engine.Store.GiveBack(*clock) })
@@ -54,6 +60,16 @@ func (v *visit) judge() {
 	v.decision = v.handler.engine.Decide(time.Now(), rules, &v.request, v)
 	if v.decision.Verdict.Refuses() {
 		v.misforwarded() // for its advice
+	}
+}
+
+func (v *visit) addRobotsTag(header http.Header) {
+	if file := v.file(time.Now(), source.Never); file != nil {
+		for _, value := range file.Tags.For(v.url()) {
+			if !slices.Contains(header["X-Robots-Tag"], value) {
+				header.Add("X-Robots-Tag", value)
+			}
+		}
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"go.uber.org/zap"
 
+	"github.com/caddyrobots/caddy-robots/internal/lint"
 	"github.com/caddyrobots/caddy-robots/internal/source"
 )
 
@@ -31,6 +32,7 @@ type files struct {
 	logger *zap.Logger
 	// path is the file on disk, or empty if the site itself is asked.
 	path       string
+	robotsTag  bool
 	perRequest bool // path holds placeholders
 }
 
@@ -49,9 +51,9 @@ func (h *Handler) validateSource() error {
 }
 
 func (h *Handler) newFiles() (*files, error) {
-	f := &files{logger: h.logger, path: caddy.NewReplacer().ReplaceKnown(h.File, "")}
+	f := &files{logger: h.logger, robotsTag: h.XRobotsTag, path: caddy.NewReplacer().ReplaceKnown(h.File, "")}
 	f.perRequest = strings.Contains(f.path, "{")
-	compiler := source.NewCompiler(source.Additions{Append: h.Append}, f.logLoad)
+	compiler := source.NewCompiler(source.Additions{Append: h.Append, RobotsTag: h.XRobotsTag}, f.logLoad)
 	f.cache = &source.Cache{Compiler: compiler, Report: f.logFailure, Refresh: diskRefresh}
 
 	var err error
@@ -117,8 +119,18 @@ func expandPath(repl *caddy.Replacer, template, host string) (string, error) {
 	})
 }
 
-func (f *files) logLoad(origin string, file *source.File) {
-	f.logger.Info("loaded robots.txt", zap.String("source", origin), zap.Int("bytes", len(file.Body)))
+func (f *files) logLoad(origin, text string) {
+	const mostLogged = 20
+	findings := lint.Check(text, lint.Options{RobotsTag: f.robotsTag}).Findings
+	f.logger.Info("loaded robots.txt", zap.String("source", origin), zap.Int("bytes", len(text)), zap.Int("findings", len(findings)))
+	for _, finding := range lint.MostSerious(findings, mostLogged) {
+		level := zap.InfoLevel
+		if finding.Serious {
+			level = zap.WarnLevel
+		}
+		f.logger.Log(level, "a line of robots.txt may not do what was meant", zap.String("source", origin), zap.Int("line", finding.Line),
+			zap.String("kind", finding.Kind), zap.String("effect", finding.Effect), zap.String("fix", finding.Fix))
+	}
 }
 
 func (f *files) logFailure(origin string, inForce *source.File, err error) {

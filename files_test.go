@@ -135,3 +135,30 @@ func TestAppend(t *testing.T) {
 		})
 	}
 }
+
+func TestFindingsAreLoggedOnceForEachVersion(t *testing.T) {
+	serve(t, "User-agent: *\nDisallow: private/\n", fromFile, func(s *site) {
+		time.Sleep(time.Minute)
+		s.as(gptbot).want(200, "/private/a")
+		s.wantLogged(1, `"warn"`, `"line":2`, "no-leading-slash", "Disallow: /private/")
+		s.write("robots.txt", "User-agent: *\n\nDisallow: private/\n")
+		time.Sleep(2 * time.Second)
+		s.as(gptbot).want(200, "/private/a")
+		s.wantLogged(1, `"line":3`, "no-leading-slash")
+	})
+}
+
+func TestXRobotsTagDependsOnTheURLAlone(t *testing.T) {
+	const file = "User-agent: Slurp\nUser-agent: a:b\nNoarchive: /drafts/\nUser-agent: *\nNoindex: /drafts/\nNofollow: /*.pdf$\n"
+	serve(t, file, withOptions("x_robots_tag"), func(s *site) {
+		for _, agent := range []string{chrome, googlebot, ""} {
+			for path, want := range map[string][]string{
+				"/drafts/a.pdf": {"noindex, nofollow", "slurp: noarchive"}, "/a.pdf": {"nofollow"}, "/a": nil,
+			} {
+				equal(t, path, s.as(agent).get(path).header["X-Robots-Tag"], want)
+			}
+		}
+		s.load(fromFile)
+		equal(t, "without the option", s.as(googlebot).get("/drafts/a").header["X-Robots-Tag"], nil)
+	})
+}

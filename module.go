@@ -74,6 +74,10 @@ type Handler struct {
 	// How Crawl-delay is enforced. Default: an early request gets 429.
 	CrawlDelay *CrawlDelay `json:"crawl_delay,omitempty"`
 
+	// Turn the file's Noindex, Nofollow and Noarchive lines, which search
+	// engines do not read there, into the X-Robots-Tag header, which they do.
+	XRobotsTag bool `json:"x_robots_tag,omitempty"`
+
 	exempt     caddyhttp.MatcherSets
 	recognizer *agent.Recognizer
 	engine     *policy.Engine

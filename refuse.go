@@ -9,6 +9,7 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddyrobots/caddy-robots/internal/policy"
+	"github.com/caddyrobots/caddy-robots/internal/syntax"
 )
 
 // Header values that all refusals share, as Caddy shares that of Server.
@@ -54,7 +55,7 @@ func (v *visit) explain() []byte {
 	}
 	text = strconv.AppendInt(text, int64(d.Line.Number), 10)
 	text = append(text, ": "...)
-	text = append(text, clip(d.Line.Text)...)
+	text = append(text, syntax.Clip(d.Line.Text)...)
 	return append(text, '\n')
 }
 

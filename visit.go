@@ -11,6 +11,7 @@ import (
 
 	"github.com/caddyrobots/caddy-robots/internal/policy"
 	"github.com/caddyrobots/caddy-robots/internal/source"
+	"github.com/caddyrobots/caddy-robots/internal/syntax"
 	"github.com/caddyrobots/caddy-robots/robotstxt"
 )
 
@@ -38,6 +39,8 @@ func (h *Handler) visitFor(r *http.Request, method, target string) (v *visit, ag
 			return v, true
 		}
 		v.request.Paced = v.request.Paced || v.decision.Clock != nil
+		// The first handler has held the request, and will give its turn back.
+		v.decision.Clock, v.decision.Wait = nil, 0
 	} else {
 		v = new(visit)
 		vars[visitVar] = v
@@ -97,7 +100,7 @@ func (v *visit) placeholder(key string) (any, bool) {
 	case "bot":
 		return v.request.Client.Name, true
 	case "rule":
-		return clip(v.decision.Line.Text), true
+		return syntax.Clip(v.decision.Line.Text), true
 	case "identity":
 		return "unknown", true
 	case "off_limits":
@@ -111,15 +114,10 @@ func (v *visit) offLimits() bool {
 	if file == nil || file.Rules.Group("*") == nil {
 		return false
 	}
-	target := v.request.Target
-	return !file.Rules.Group("*").Check(robotstxt.NewURL(target[:min(len(target), policy.MaxURL)])).Allowed
+	return !file.Rules.Group("*").Check(v.url()).Allowed
 }
 
-// clip bounds a line of the file, which can be megabytes long, for a page or a log.
-func clip(line string) string {
-	const longest = 300
-	if len(line) <= longest {
-		return line
-	}
-	return strings.ToValidUTF8(line[:longest], "") + "..."
+// url is for clients that are not bound, and so may send a URL of any length.
+func (v *visit) url() robotstxt.URL {
+	return robotstxt.NewURL(v.request.Target[:min(len(v.request.Target), policy.MaxURL)])
 }

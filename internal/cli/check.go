@@ -38,6 +38,7 @@ Exits with 0 if all pass, 2 if any is refused, and 1 on an error.`,
 			if err := show(cmd, result); err != nil {
 				return err
 			}
+			warnOfMisreadLines(cmd, flags.file, site.file.Body)
 			return exitIf(cmd, slices.ContainsFunc(result.URLs, func(u checkedURL) bool { return u.Verdict.Refuses() }))
 		},
 		Args: func(_ *cobra.Command, urls []string) error {

@@ -8,7 +8,6 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	caddycmd "github.com/caddyserver/caddy/v2/cmd"
 	"github.com/spf13/cobra"
@@ -28,7 +27,7 @@ func Command() caddycmd.Command {
 			root.Args = cobra.NoArgs
 			root.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 			root.PersistentFlags().Bool("json", false, "Print JSON")
-			root.AddCommand(checkCommand())
+			root.AddCommand(checkCommand(), lintCommand())
 		},
 	}
 }
@@ -66,12 +65,11 @@ func show(cmd *cobra.Command, result printable) error {
 
 // inert makes text from a client or a file safe to print on a terminal.
 func inert(text string) string {
-	if utf8.ValidString(text) && !strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsGraphic(r) }) {
-		return text
-	}
 	quoted := strconv.QuoteToGraphic(text)
-	return quoted[1 : len(quoted)-1]
+	return unquoter.Replace(quoted[1 : len(quoted)-1])
 }
+
+var unquoter = strings.NewReplacer(`\"`, `"`, `\\`, `\`)
 
 // readRobots reads the file at path, or standard input for "-".
 func readRobots(cmd *cobra.Command, path string) ([]byte, error) {
@@ -125,6 +123,6 @@ func (f *siteFlags) load(cmd *cobra.Command) (site, error) {
 	if err != nil {
 		return site{}, err
 	}
-	file, err := source.NewCompiler(source.Additions{}, func(string, *source.File) {}).Compile(f.file, body)
+	file, err := source.NewCompiler(source.Additions{}, func(_, _ string) {}).Compile(f.file, body)
 	return site{file, &policy.Engine{ApplyTo: applyTo}, recognizer}, err
 }

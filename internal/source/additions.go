@@ -9,6 +9,8 @@ import (
 // Additions are what the configuration adds to a site's file.
 type Additions struct {
 	Append string
+	// RobotsTag has Noindex, Nofollow and Noarchive compiled too.
+	RobotsTag bool
 }
 
 func (a Additions) apply(text string) string {

@@ -9,6 +9,7 @@ import (
 	"weak"
 
 	"github.com/caddyrobots/caddy-robots/internal/lru"
+	"github.com/caddyrobots/caddy-robots/internal/robotstag"
 	"github.com/caddyrobots/caddy-robots/internal/syntax"
 	"github.com/caddyrobots/caddy-robots/robotstxt"
 )
@@ -16,22 +17,23 @@ import (
 // File is one version of a robots.txt: the bytes served, and the same bytes compiled.
 type File struct {
 	Rules *robotstxt.File
+	Tags  robotstag.Tags
 	ETag  string
 	Body  []byte
 }
 
-func (f *File) size() int { return len(f.Body) + f.Rules.Size() }
+func (f *File) size() int { return len(f.Body) + f.Rules.Size() + f.Tags.Size() }
 
 // Compiler turns what a source holds into what is served. Hosts with the same text share one File.
 type Compiler struct {
 	compiled  *lru.Table[uint64, weak.Pointer[File]]
 	additions Additions
 	seed      maphash.Seed
-	onNew     func(origin string, file *File)
+	onNew     func(origin, text string)
 }
 
 // NewCompiler returns a compiler that calls onNew for each text that it does not already hold.
-func NewCompiler(additions Additions, onNew func(origin string, file *File)) *Compiler {
+func NewCompiler(additions Additions, onNew func(origin, text string)) *Compiler {
 	return &Compiler{lru.New[uint64, weak.Pointer[File]](maxFiles), additions, maphash.MakeSeed(), onNew}
 }
 
@@ -46,7 +48,8 @@ func (c *Compiler) Compile(origin string, body []byte) (*File, error) {
 		return nil, robotstxt.ErrTooLarge
 	}
 	// Crawlers do not read UTF-16, and must be able to read what is enforced on them.
-	served := []byte(c.additions.apply(syntax.Decode(body)))
+	text := c.additions.apply(syntax.Decode(body))
+	served := []byte(text)
 	if bytes.HasSuffix(body, served) {
 		served = bytes.Clone(body) // as written, with any UTF-8 byte order mark
 	}
@@ -56,14 +59,17 @@ func (c *Compiler) Compile(origin string, body []byte) (*File, error) {
 	}
 	digest := sha256.Sum256(served)
 	file := &File{Rules: rules, ETag: fmt.Sprintf(`"%x"`, digest[:12]), Body: served}
+	if c.additions.RobotsTag {
+		file.Tags = robotstag.Compile(text)
+	}
 	c.compiled.Put(hash, weak.Make(file))
-	c.onNew(origin, file)
+	c.onNew(origin, text)
 	return file, nil
 }
 
 // compileMissing returns the file of a site that has none of its own: nil, unless there are additions.
 func (c *Compiler) compileMissing(origin string) (*File, error) {
-	if c.additions == (Additions{}) {
+	if c.additions.Append == "" {
 		return nil, nil
 	}
 	return c.Compile(origin, nil)

@@ -8,7 +8,7 @@ import (
 
 func fileOfSize(t *testing.T, size int) *File {
 	t.Helper()
-	file, err := NewCompiler(Additions{}, func(string, *File) {}).Compile("", nil)
+	file, err := NewCompiler(Additions{}, func(_, _ string) {}).Compile("", nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -153,3 +153,12 @@ func isSpace(r rune) bool {
 	const zeroWidthSpace = '\u200b'
 	return unicode.IsSpace(r) || r == zeroWidthSpace
 }
+
+// Clip bounds a line, which can be megabytes long, for a page or a log.
+func Clip(text string) string {
+	const longest = 200
+	if len(text) <= longest {
+		return text
+	}
+	return strings.ToValidUTF8(text[:longest], "") + "..."
+}

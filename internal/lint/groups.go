@@ -1,0 +1,205 @@
+package lint
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/caddyrobots/caddy-robots/internal/agent"
+	"github.com/caddyrobots/caddy-robots/internal/syntax"
+	"github.com/caddyrobots/caddy-robots/robotstxt"
+)
+
+// Faults of names, and of how groups bear on one another.
+
+func (l *linter) groups(text string) {
+	forbidden := l.samplesOfStar(text)
+	l.invited = invitedNames(text)
+	checked := map[string]bool{}
+	var ruleless []syntax.Line // the names of the group before, if it has no rule
+	for section := range syntax.Sections(text) {
+		if ruleless != nil && !slices.EqualFunc(ruleless, section.Agents, sameName) {
+			l.mergedAtGoogle(ruleless, section.Agents[0])
+		}
+		if ruleless = nil; !section.HasRule() {
+			ruleless = slices.Clone(section.Agents)
+		}
+		l.strandedStar(section)
+		l.delays(section)
+
+		reported := false
+		for _, line := range section.Agents {
+			name := syntax.Name(line.Value)
+			if hasSecondField(line) || checked[name] || markup.MatchString(line.Value) {
+				continue
+			}
+			checked[name] = true
+			if l.bindsSomeone(line, name) && !reported {
+				reported = l.losesStarRules(line, name, forbidden)
+			}
+		}
+	}
+}
+
+func sameName(a, b syntax.Line) bool { return syntax.Name(a.Value) == syntax.Name(b.Value) }
+
+func isStar(line syntax.Line) bool { return syntax.Name(line.Value) == "*" }
+
+// readerOf returns the catalogued bot that looks for this name, or nil.
+func readerOf(name string) *agent.Bot {
+	if name == "yandex" {
+		name = "YandexBot"
+	}
+	return agent.Lookup(name)
+}
+
+func (l *linter) mergedAtGoogle(names []syntax.Line, next syntax.Line) {
+	bindsGoogle := slices.ContainsFunc(names, func(line syntax.Line) bool {
+		bot := readerOf(syntax.Name(line.Value))
+		return isStar(line) || bot != nil && bot.Operator == "Google"
+	})
+	l.add(names[0], "merged-group", severity(bindsGoogle),
+		fmt.Sprintf("This group has no Allow or Disallow. Here it stands alone, but Google, and crawlers that read as it does, merge it with the group at line %d.", next.Number),
+		`End the group with an empty "Disallow:".`)
+}
+
+// strandedStar finds a * that a gap sets apart from the next name, and that still gets its "Disallow: /".
+func (l *linter) strandedStar(section syntax.Section) {
+	i := slices.IndexFunc(section.Agents, isStar)
+	if i < 0 || i == len(section.Agents)-1 {
+		return
+	}
+	star, next := section.Agents[i], section.Agents[i+1]
+	closed := slices.ContainsFunc(section.Members, func(line syntax.Line) bool { return line.Field == syntax.Disallow && line.Value == "/" })
+	if closed && next.Number > star.Number+1 && !isStar(next) {
+		l.add(star, "merged-group", serious,
+			fmt.Sprintf("A blank line does not end a group, so every crawler gets the rules written for the name at line %d.", next.Number),
+			`Put an empty "Disallow:" under this line.`)
+	}
+}
+
+// bindsSomeone reports whether a client could have this name, and notes why if none could.
+func (l *linter) bindsSomeone(line syntax.Line, name string) bool {
+	bot := readerOf(name)
+	firstWord, _, _ := strings.Cut(strings.ReplaceAll(name, ",", " "), " ")
+	switch firstBot := readerOf(firstWord); {
+	case name == "*":
+	case name == "":
+		l.add(line, "unmatched-name", serious, "This line names nobody.", write(syntax.UserAgent, "*"))
+	case agent.IsBrowserWord(name):
+		l.add(line, "browser-name", serious, fmt.Sprintf(`The name is read as "%s", a word in browsers' headers. People are never bound, so it binds nobody.`, name),
+			"Write the bot's own product name, and not its whole header.")
+	case bot != nil && bot.Traits&agent.OptOut != 0:
+		l.add(line, "opt-out-name", note, fmt.Sprintf("%s only tells %s how content may be used. No request has that name, so none is refused.", bot.Name, bot.Operator),
+			"Keep it as an opt-out. To refuse requests, name the crawler.")
+	case bot != nil:
+		return true
+	case strings.Contains(name, ","):
+		l.add(line, "unmatched-name", serious, "The whole value is one name, which no client has.", "Give each name a User-agent line of its own.")
+	case strings.Contains(name, "*"):
+		l.add(line, "unmatched-name", serious, "A name takes no wildcard, so no client has this one.", "Write each bot's whole name, or * alone.")
+	case firstBot != nil && strings.ContainsAny(name[len(firstWord):], "(0123456789"):
+		l.add(line, "unmatched-name", serious, fmt.Sprintf("The whole value is one name, so this is not the group of %s.", firstBot.Name), write(syntax.UserAgent, firstBot.Name))
+	default:
+		return true
+	}
+	return false
+}
+
+// samplesOfStar returns some URLs that the * group forbids, unless it forbids
+// all: then the file is a list of guests, whose groups are meant to differ.
+func (l *linter) samplesOfStar(text string) (urls []string) {
+	const enough = 20
+	star := l.file.Group("*")
+	if star == nil || !star.Check(robotstxt.NewURL("/")).Allowed {
+		return nil
+	}
+	for section := range syntax.Sections(text) {
+		if !slices.ContainsFunc(section.Agents, isStar) {
+			continue
+		}
+		for _, line := range section.Members {
+			if line.Field != syntax.Disallow || len(line.Value) > 200 {
+				continue
+			}
+			if !star.Check(exampleOf(line.Value)).Allowed {
+				if urls = append(urls, line.Value); len(urls) == enough {
+					return urls
+				}
+			}
+		}
+	}
+	return urls
+}
+
+func exampleOf(rule string) robotstxt.URL {
+	return robotstxt.NewURL(strings.ReplaceAll(strings.TrimSuffix(rule, "$"), "*", "x"))
+}
+
+// losesStarRules finds a group that seems meant to add to *. One that repeats
+// any of its rules, or that allows everything in so many words, was thought about.
+func (l *linter) losesStarRules(line syntax.Line, name string, forbidden []string) bool {
+	if bot := readerOf(name); len(forbidden) == 0 || l.invited[name] || bot != nil && (bot.Class != agent.Crawler || bot.Traits&agent.IgnoresStar != 0) {
+		return false
+	}
+	group := l.file.Group(name)
+	if slices.ContainsFunc(forbidden, func(rule string) bool { return group.Check(exampleOf(rule)).Line.Number != 0 }) {
+		return false
+	}
+	l.add(line, "loses-star-rules", serious,
+		fmt.Sprintf(`A bot's own group replaces *, so this bot may fetch what * forbids, such as "%s".`, forbidden[0]),
+		`Repeat the rules of * in this group. If the bot may go there, say so with "Allow: /".`)
+	return true
+}
+
+// invitedNames returns the names whose only rule is an empty Disallow. "Allow: /" needs no list, as it matches.
+func invitedNames(text string) map[string]bool {
+	invited := map[string]bool{}
+	for section := range syntax.Sections(text) {
+		if slices.ContainsFunc(section.Members, func(line syntax.Line) bool { return line.Field.IsRule() && line.Value == "" }) {
+			for _, line := range section.Agents {
+				invited[syntax.Name(line.Value)] = true
+			}
+		}
+	}
+	return invited
+}
+
+func (l *linter) delays(section syntax.Section) {
+	// A long delay for one unwanted bot is usually meant.
+	tooLong, bindsSearch := time.Hour-1, false
+	var ignorer *agent.Bot
+	for _, line := range section.Agents {
+		bot := readerOf(syntax.Name(line.Value))
+		if isStar(line) || bot != nil && bot.Traits&agent.SearchEngine != 0 {
+			tooLong, bindsSearch = time.Minute, true
+		}
+		if ignorer == nil && bot != nil && bot.Traits&agent.IgnoresCrawlDelay != 0 {
+			ignorer = bot
+		}
+	}
+	for _, line := range section.Members {
+		delay, _ := line.Delay()
+		if delay > 0 && ignorer != nil {
+			l.add(line, "ignored-delay", serious,
+				fmt.Sprintf("%s does not read this line. As the group names it, it gets 429s, and days of those take a site out of its index.", ignorer.Name),
+				fmt.Sprintf("Remove the line from the group of %s, unless you mean to slow it by force.", ignorer.Name))
+		}
+		if delay > tooLong {
+			l.add(line, "long-delay", severity(bindsSearch), fmt.Sprintf("A crawler can fetch %s, which is too few to keep a site indexed.", pagesADay(delay)),
+				"The unit is seconds. "+write(syntax.CrawlDelay, "10"))
+		}
+	}
+}
+
+func pagesADay(delay time.Duration) string {
+	switch pages := 24 * time.Hour / delay; pages {
+	case 0:
+		return "less than 1 page a day"
+	case 1:
+		return "only 1 page a day"
+	default:
+		return fmt.Sprintf("only %d pages a day", pages)
+	}
+}

@@ -1,0 +1,203 @@
+package lint
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/caddyrobots/caddy-robots/internal/syntax"
+)
+
+// Faults that show in a line by itself.
+
+var (
+	secondField = regexp.MustCompile(`(?i)[\s\p{Z}>](user-agent|(dis)?allow|crawl-delay|sitemap) ?:|(user-agent|(dis)?allow|crawl-delay|sitemap): `)
+	secondPath  = regexp.MustCompile(`[^\s\p{Z}][\s\p{Z}]+/[^\s\p{Z}]|/[,;]/`)
+	webAddress  = regexp.MustCompile(`(?i)^(https?://|www\.)[^/]*`)
+	markup      = regexp.MustCompile(`(?i)</?(br|p|pre|div|html|head|body)\b[^>]*>`)
+)
+
+func (l *linter) lines(text string) {
+	inGroup, pastLimit, hasMarkup := false, false, false
+	for line := range syntax.Lines(text) {
+		if !pastLimit && line.End > googleLimit && line.Field.IsRule() {
+			pastLimit = true
+			l.add(line, "too-large", serious, "Google reads only the first 500 KiB. From here on it is refused URLs that it believes allowed.",
+				"Shorten the file: one rule with * can stand for many.")
+		}
+		if strings.Contains(line.Text, "<") && markup.MatchString(line.Text) {
+			if !hasMarkup {
+				l.add(line, "web-page", serious, "The file holds HTML. A tag becomes part of the name or rule that it touches.", "Serve the file as plain text, with no tags.")
+			}
+			hasMarkup = true
+			continue
+		}
+		inGroup = inGroup || line.Field == syntax.UserAgent
+		l.line(line, inGroup)
+	}
+}
+
+func (l *linter) line(line syntax.Line, inGroup bool) {
+	if line.Field == syntax.Unknown {
+		l.unknown(line)
+		return
+	}
+	if hasSecondField(line) {
+		l.add(line, "two-fields", serious, "The second field is not read: it counts as part of the first one's value.", "Put each field on a line of its own.")
+		return
+	}
+	if l.spelling(line); line.Field.InGroup() && !inGroup {
+		if line.Value != "" {
+			l.add(line, "before-any-group", severity(line.Field <= syntax.RequestRate), "No User-agent line comes before this one, so it binds nobody.",
+				`Put "User-agent: *" above it.`)
+		}
+		return
+	}
+	switch line.Field {
+	case syntax.Allow, syntax.Disallow:
+		l.rule(line)
+	case syntax.CrawlDelay, syntax.RequestRate:
+		l.delayValue(line)
+	case syntax.Noindex, syntax.Nofollow, syntax.Noarchive:
+		if !l.RobotsTag {
+			l.add(line, "not-enforced", note, fmt.Sprintf("Search engines do not read %s in robots.txt.", line.Field),
+				"Set the option x_robots_tag, which sends it as a header.")
+		} else if line.Value != "" && !strings.ContainsAny(line.Value[:1], "/*") {
+			l.add(line, "no-leading-slash", note, "This line matches nothing: a path must start with / or *.", write(line.Field, "/"+line.Value))
+		}
+	case syntax.VisitTime:
+		l.add(line, "not-enforced", note, "Visit-time is not enforced: bots are served at any hour.", "Limit their load with Crawl-delay.")
+	case syntax.ContentSignal, syntax.ContentUsage:
+		l.add(line, "not-enforced", note, fmt.Sprintf("%s is served but not enforced: a request does not show what the content is used for.", line.Field),
+			`To keep a bot out, give it a group with "Disallow: /".`)
+	}
+}
+
+func hasSecondField(line syntax.Line) bool {
+	return strings.Contains(line.Value, ":") && secondField.MatchString(" "+line.Value)
+}
+
+// spelling notes what Google forgives, and so this module, but not every crawler.
+func (l *linter) spelling(line syntax.Line) {
+	proper := line.Field.String()
+	switch _, rest, glued := strings.Cut(strings.ToLower(line.Key), strings.ToLower(proper)+" "); {
+	case glued && rest != "":
+		l.add(line, "misspelt", severity(line.Field <= syntax.RequestRate), fmt.Sprintf(`The colon is misplaced, so the value is taken to be "%s".`, syntax.Clip(line.Value)),
+			write(line.Field, syntax.TrimSpace(line.Text[len(proper):])))
+	case !strings.EqualFold(line.Key, proper):
+		l.add(line, "misspelt", note, fmt.Sprintf("This is read as %s, here and at Google. Other crawlers may skip it.", proper), write(line.Field, line.Value))
+	case !strings.Contains(line.Text, ":"):
+		l.add(line, "misspelt", note, "The missing colon is forgiven, here and at Google. Other crawlers may skip the line.", write(line.Field, line.Value))
+	}
+}
+
+func (l *linter) unknown(line syntax.Line) {
+	key, value := line.Key, line.Value
+	if key == "" {
+		// Also a colon of full width, or = in its place.
+		end := strings.IndexFunc(line.Text+" ", func(r rune) bool { return strings.ContainsRune(" \t：=;/", r) })
+		key, value = line.Text[:end], strings.TrimLeft(line.Text[end:], " \t：=;")
+	}
+	switch field := nearestField(key); {
+	case field == syntax.UserAgent:
+		l.add(line, "misspelt", serious, "This line is skipped, so the rules below it join the group above, if there is one.", write(field, value))
+	case field != syntax.Unknown:
+		l.add(line, "misspelt", severity(field <= syntax.RequestRate && value != ""), "This line is skipped.", write(field, value))
+	case strings.HasPrefix(line.Text, "/") && !strings.HasPrefix(line.Text, "//") && !strings.HasPrefix(line.Text, "/*"):
+		l.add(line, "unknown-field", serious, "A path with no field before it is skipped.", `Put "Disallow:" or "Allow:" before it, on the same line.`)
+	default:
+		l.add(line, "unknown-field", note, "This is no field of robots.txt, and is skipped.", "Remove the line, or start it with #.")
+	}
+}
+
+// nearestField returns the field that key is a slip for, or Unknown.
+func nearestField(key string) syntax.Field {
+	letters := func(s string) string {
+		return strings.Map(func(r rune) rune {
+			if r < 'a' || r > 'z' {
+				return -1
+			}
+			return r
+		}, strings.ToLower(s))
+	}
+	if len(key) > 32 || strings.HasPrefix(key, "/") {
+		return syntax.Unknown
+	}
+	key = letters(key)
+	nearest, least := syntax.Unknown, 3
+	for field := syntax.UserAgent; field <= syntax.Sitemap; field++ {
+		name := letters(field.String())
+		if distance := editDistance(key, name); distance < least && distance <= len(name)/4 {
+			nearest, least = field, distance
+		}
+	}
+	return nearest
+}
+
+func editDistance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0]++
+		for j := range len(b) {
+			if a[i] != b[j] {
+				diagonal++
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}
+
+func (l *linter) rule(line syntax.Line) {
+	value := line.Value
+	switch {
+	case value == "":
+	case value[0] != '/' && webAddress.MatchString(value):
+		host := webAddress.FindString(value)
+		l.add(line, "url-as-rule", serious, "This rule matches nothing: it is compared with the path, which has no scheme or host.",
+			write(line.Field, rooted(value[len(host):]))+" Do so only in the robots.txt of "+syntax.Clip(host)+".")
+	case value[0] != '/' && value[0] != '*':
+		l.add(line, "no-leading-slash", serious, "This rule matches nothing: a path must start with / or *.", write(line.Field, rooted(value)))
+	case strings.ContainsAny(value, " \t\u00a0,;") && secondPath.MatchString(value):
+		l.add(line, "two-paths", serious, "The whole value is one path, separator included, so neither path is matched.", "Give each path a line of its own.")
+	case !utf8.ValidString(value):
+		l.add(line, "encoding", serious, "This path is not UTF-8, so it does not match the URL as clients spell it.", "Save the file as UTF-8.")
+	case strings.Contains(value[:len(value)-1], "$"):
+		before, _, _ := strings.Cut(value, "$")
+		l.add(line, "dollar-inside", serious, "Inside a rule, $ matches only a dollar sign in the URL. For Slurp alone it ends the rule.",
+			fmt.Sprintf(`For a dollar sign write %%24. For the end of the URL write "%s: %s$".`, line.Field, syntax.Clip(before)))
+	}
+}
+
+// rooted guesses what a path with no leading slash was meant to be.
+func rooted(value string) string {
+	value = strings.Trim(value, `"'“”`)
+	switch value = strings.TrimPrefix(strings.ReplaceAll(value, `\`, "/"), "./"); {
+	case strings.HasPrefix(value, "/"):
+		return value
+	case strings.IndexAny(value, ".?&") == 0:
+		return "/*" + value
+	}
+	return "/" + value
+}
+
+func (l *linter) delayValue(line syntax.Line) {
+	if _, ok := line.Delay(); ok {
+		return
+	}
+	rate := syntax.Line{Field: line.Field}
+	rate.Value, _, _ = strings.Cut(line.Value, " ")
+	switch _, rateOK := rate.Delay(); {
+	case line.Field == syntax.CrawlDelay:
+		l.add(line, "bad-delay", serious, "This is no number of seconds, so no delay comes of it.", write(line.Field, "10"))
+	case rateOK:
+		l.add(line, "not-enforced", note, "A rate for some hours only is not enforced.", "For all day: "+write(line.Field, rate.Value))
+	default:
+		l.add(line, "bad-delay", serious, "This is not requests/time, so no delay comes of it.", write(line.Field, "1/10s"))
+	}
+}

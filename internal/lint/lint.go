@@ -1,0 +1,142 @@
+// Package lint finds the lines of a robots.txt that will not do what their author meant.
+package lint
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/caddyrobots/caddy-robots/internal/agent"
+	"github.com/caddyrobots/caddy-robots/internal/policy"
+	"github.com/caddyrobots/caddy-robots/internal/syntax"
+	"github.com/caddyrobots/caddy-robots/robotstxt"
+)
+
+// Finding is one line's fault.
+type Finding struct {
+	Line int    `json:"line"`
+	Text string `json:"text"`
+	Kind string `json:"kind"`
+	// Serious is set if the fault changes who is refused.
+	Serious bool `json:"serious"`
+	// Effect is what will really happen.
+	Effect string `json:"effect"`
+	Fix    string `json:"fix"`
+}
+
+// ShutsOutSearch is the kind of finding for a file that is closed to the major search engines.
+const ShutsOutSearch = "shuts-out-search"
+
+// Report is a file's findings, by line.
+type Report struct {
+	Findings []Finding `json:"findings"`
+	// Omitted counts those past the hundredth of their kind.
+	Omitted int `json:"omitted"`
+}
+
+// Options are the site's options that decide whether a line has an effect.
+type Options struct {
+	RobotsTag bool
+}
+
+const (
+	mostOfAKind = 100
+	googleLimit = 500 << 10
+)
+
+type severity bool
+
+const (
+	serious severity = true
+	note    severity = false
+)
+
+type linter struct {
+	Options
+	file    *robotstxt.File
+	report  Report
+	invited map[string]bool
+	counts  map[kindOfFinding]int
+}
+
+type kindOfFinding struct {
+	kind     string
+	severity severity
+}
+
+// Check lints the text of a file.
+func Check(text string, options Options) Report {
+	l := linter{Options: options, report: Report{Findings: []Finding{}}, counts: map[kindOfFinding]int{}}
+	if l.isText(text) {
+		l.lines(text)
+		// Text that is too large to compile is never in force.
+		if l.file, _ = robotstxt.Parse([]byte(text)); l.file != nil {
+			l.groups(text)
+			l.searchEngines()
+		}
+	}
+	slices.SortStableFunc(l.report.Findings, func(a, b Finding) int { return cmp.Compare(a.Line, b.Line) })
+	return l.report
+}
+
+// MostSerious returns at most count findings, the serious ones first.
+func MostSerious(findings []Finding, count int) []Finding {
+	chosen := slices.DeleteFunc(slices.Clone(findings), func(f Finding) bool { return !f.Serious })
+	for _, f := range findings {
+		if !f.Serious {
+			chosen = append(chosen, f)
+		}
+	}
+	return chosen[:min(len(chosen), count)]
+}
+
+func (l *linter) add(line syntax.Line, kind string, s severity, effect, fix string) {
+	key := kindOfFinding{kind, s}
+	if l.counts[key]++; l.counts[key] > mostOfAKind {
+		l.report.Omitted++
+		return
+	}
+	l.report.Findings = append(l.report.Findings, Finding{line.Number, syntax.Clip(line.Text), kind, bool(s), effect, fix})
+}
+
+// write is the fix that replaces a line.
+func write(field syntax.Field, value string) string {
+	return fmt.Sprintf(`Write "%s".`, strings.TrimSpace(field.String()+": "+syntax.Clip(value)))
+}
+
+// isText reports whether the file is worth reading line by line.
+func (l *linter) isText(text string) bool {
+	first := syntax.Line{Number: 1}
+	switch hasGroup := syntax.HasGroup(text); {
+	case !hasGroup && strings.ContainsRune(text, 0):
+		l.add(first, "encoding", serious, "The file is binary, or UTF-16 with no byte order mark. No rule is read from it.", "Save it as UTF-8 text.")
+	case !hasGroup && strings.HasPrefix(text, `{\rtf`):
+		l.add(first, "encoding", serious, "The file is rich text (RTF). No rule is read from it.", "Save it as plain text.")
+	case !hasGroup && syntax.LooksLikeWebPage(text):
+		l.add(first, "web-page", serious, "This is a web page, not a robots.txt. There are no rules.",
+			"Have the site answer /robots.txt with plain text, or with 404.")
+	default:
+		return true
+	}
+	return false
+}
+
+func (l *linter) searchEngines() {
+	var shutOut []string
+	var line robotstxt.Line
+	for _, name := range []string{"Googlebot", "bingbot"} {
+		group := new(policy.Engine).Group(l.file, agent.Client{Class: agent.Crawler, Name: name, Bot: agent.Lookup(name)})
+		if group == nil {
+			continue
+		}
+		if home := group.Check(robotstxt.NewURL("/")); !home.Allowed && !group.Check(robotstxt.NewURL("/any-page")).Allowed {
+			shutOut, line = append(shutOut, name), cmp.Or(line, home.Line)
+		}
+	}
+	if shutOut != nil {
+		l.add(syntax.Line{Number: line.Number, Text: line.Text}, ShutsOutSearch, serious,
+			fmt.Sprintf("This shuts out %s, but for any Allow lines: the site will drop out of search results.", strings.Join(shutOut, " and ")),
+			fmt.Sprintf(`Unless you mean that, forbid less, or give %s a group with "Allow: /".`, shutOut[0]))
+	}
+}

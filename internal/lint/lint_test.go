@@ -1,0 +1,108 @@
+package lint
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+const star = "User-agent: *\n"
+
+// summary lists the findings as "line kind", with ! for a serious one.
+func summary(report Report) string {
+	var all []string
+	for _, f := range report.Findings {
+		all = append(all, fmt.Sprint(f.Line, " ", f.Kind, map[bool]string{true: "!"}[f.Serious]))
+	}
+	return strings.Join(all, ", ")
+}
+
+func TestOrdinaryFilesHaveNoFindings(t *testing.T) {
+	for _, text := range []string{
+		"", "# nothing yet\n", star + "Disallow:\n", "Sitemap: https://example.org/sitemap.xml\n",
+		star + "Disallow: /admin/\nAllow: /admin/ajax.php\nDisallow: /*.pdf$\nDisallow: *?s=\nCrawl-delay: 10\nHost: example.org\nClean-param: ref /a\n",
+		star + "Crawl-delay: 5\n\n" + star + "Disallow: /a\n",
+		star + "Disallow: /My Documents/\nDisallow: /wiki/Sitemap:Old\nDisallow: /café\n",
+		star + "Disallow: /a\n\nUser-agent: GPTBot\nUser-agent: Offline Explorer\nDisallow: /\n",
+		star + "Disallow: /a\n\nUser-agent: bingbot\nDisallow:\nCrawl-delay: 5\n\nUser-agent: Slurp\nAllow: /\n",
+		star + "Disallow: /a\nDisallow: /b\n\nUser-agent: Googlebot\nDisallow: /a\n",
+		star + "Disallow: /a\n\nUser-agent: AdsBot-Google\nDisallow: /b\n\nUser-agent: MJ12bot\nDisallow: /a\nCrawl-delay: 600\n",
+		star + "Disallow: /\n\nUser-agent: Googlebot\nUser-agent: bingbot\nDisallow: /tmp\n",
+	} {
+		if got := summary(Check(text, Options{})); got != "" {
+			t.Errorf("%q: %s", text, got)
+		}
+	}
+}
+
+func TestFindings(t *testing.T) {
+	for _, c := range []struct{ text, want, says string }{
+		{"Disallow: /a\n" + star, "1 before-any-group!", "binds nobody"},
+		{star + "Disallow: admin/", "2 no-leading-slash!", `"Disallow: /admin/"`},
+		{star + "Disallow: .pdf", "2 no-leading-slash!", `"Disallow: /*.pdf"`},
+		{star + "Disallow: https://example.org/a?b", "2 url-as-rule!", `"Disallow: /a?b"`},
+		{star + "Disallow: /a/ /b/", "2 two-paths!", "line of its own"},
+		{star + "Disallow: /a, /b", "2 two-paths!", "line of its own"},
+		{"User-agent: * Disallow: /a", "1 two-fields!", "not read"},
+		{star + "Disallow: /aDisallow: /b", "2 two-fields!", "not read"},
+		{star + "Dissallow: /a\nDisallow /b", "2 misspelt, 3 misspelt", `"Disallow: /a"`},
+		{star + "Disallw: /a\nCrawl_delay: 5\nDisallow：/b\n\ufeffDisallow: /c", "2 misspelt!, 3 misspelt!, 4 misspelt!, 5 misspelt!", `"Disallow: /a"`},
+		{star + "Disallow /a:b", "2 misspelt!, 2 no-leading-slash!", `"Disallow: /a:b"`},
+		{star + "Disallow: /a\nUser-agnet: x\nDisallow: /b", "3 misspelt!", "join the group above"},
+		{"My rules\n" + star + "Disallow: /a\n/b", "1 unknown-field, 4 unknown-field!", "start it with #"},
+		{star + "Crawl-delay: 5\nUser-agent: foo\nDisallow: /", "1 merged-group!", "line 3"},
+		{"User-agent: foo\nCrawl-delay: 5\n" + star + "Disallow:", "1 merged-group", "line 3"},
+		{star + "\nUser-agent: foo\nDisallow: /", "1 merged-group!, 4 shuts-out-search!", "blank line"},
+		{"User-agent: Mozilla/5.0 (compatible; FooBot)\nDisallow: /", "1 browser-name!", "binds nobody"},
+		{"User-agent: Google-Extended\nDisallow: /", "1 opt-out-name", "none is refused"},
+		{"User-agent: a, b\nUser-agent: *bot\nUser-agent: Googlebot 2.1\nUser-agent:\nDisallow: /", "1 unmatched-name!, 2 unmatched-name!, 3 unmatched-name!, 4 unmatched-name!", "line of its own"},
+		{star + "Disallow: /a\nUser-agent: bingbot\nDisallow: /b", "3 loses-star-rules!", `"/a"`},
+		{star + "Disallow: /a\nUser-agent: bingbot\nCrawl-delay: 5", "3 loses-star-rules!", `"/a"`},
+		{"User-agent: Yandex\nCrawl-delay: 5", "2 ignored-delay!", "YandexBot"},
+		{star + "Crawl-delay: 3600", "2 long-delay!", "24 pages a day"},
+		{star + "Crawl-delay: slow\nRequest-rate: fast", "2 bad-delay!, 3 bad-delay!", "seconds"},
+		{star + "Disallow: /a$b", "2 dollar-inside!", "%24"},
+		{star + "Visit-time: 0100-0500\nContent-Signal: ai-train=no\nNoindex: /a\nRequest-rate: 1/5 0100-0500", "2 not-enforced, 3 not-enforced, 4 not-enforced, 5 not-enforced", "any hour"},
+		{star + strings.Repeat("#\n", 256_000) + "Disallow: /a\nDisallow: /b", "256002 too-large!", "500 KiB"},
+		{"\n<!DOCTYPE html>\n<title>Oops: gone</title>", "1 web-page!", "no rules"},
+		{"User-agent: *<br>\nDisallow: /a<br>", "1 web-page!", "no tags"},
+		{"U\x00s\x00e\x00r\x00", "1 encoding!", "UTF-16"},
+		{star + "Disallow: /caf\xe9", "2 encoding!", "UTF-8"},
+		{star + "Disallow: /", "2 shuts-out-search!", "Googlebot and bingbot"},
+		{"User-agent: msnbot\nDisallow: /*", "2 shuts-out-search!", "out bingbot"},
+	} {
+		report := Check(c.text, Options{})
+		if got := summary(report); got != c.want {
+			t.Errorf("%.80q: got %q, want %q", c.text, got, c.want)
+		} else if first := report.Findings[0]; !strings.Contains(first.Effect+first.Fix, c.says) {
+			t.Errorf("%.80q: no %q in %+v", c.text, c.says, first)
+		}
+	}
+}
+
+func TestNoindexIsFineWithTheOption(t *testing.T) {
+	if got := summary(Check(star+"Noindex: /a\nNoarchive: b", Options{RobotsTag: true})); got != "3 no-leading-slash" {
+		t.Error(got)
+	}
+}
+
+func TestFindingsAreBounded(t *testing.T) {
+	report := Check(star+strings.Repeat("junk\n", 1000)+"Disallow: "+strings.Repeat("a", 9999), Options{})
+	if len(report.Findings) != 101 || report.Omitted != 900 {
+		t.Fatalf("%d findings, %d omitted", len(report.Findings), report.Omitted)
+	}
+	if worst := MostSerious(report.Findings, 1)[0]; !worst.Serious || len(worst.Text+worst.Fix) > 500 {
+		t.Errorf("got %+v", worst)
+	}
+}
+
+func FuzzLint(f *testing.F) {
+	f.Add(star + "Disallow /a:b\nCrawl-delay: 99\nUser-agent: Googlebot 2\nAllow：x$y\nRequest-rate: 1/1 2")
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, finding := range Check(text, Options{}).Findings {
+			if finding.Line < 1 || finding.Effect == "" || finding.Fix == "" {
+				t.Errorf("got %+v", finding)
+			}
+		}
+	})
+}
