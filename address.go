@@ -3,6 +3,7 @@ package robots
 import (
 	"net"
 	"net/http"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -18,15 +19,21 @@ const maxHops = 8
 
 var forwardingHeaders = []string{"X-Forwarded-For", "Forwarded", "X-Real-Ip", "Cf-Connecting-Ip", "True-Client-Ip"}
 
+// ClientIP implements [policy.Circumstances].
+func (v *visit) ClientIP() netip.Addr {
+	text, _ := caddyhttp.GetVar(v.http.Context(), caddyhttp.ClientIPVarKey).(string)
+	return policy.ParseIP(text)
+}
+
 // Address implements [policy.Circumstances].
 func (v *visit) Address() policy.Address {
-	r := v.http
-	text, _ := caddyhttp.GetVar(r.Context(), caddyhttp.ClientIPVarKey).(string)
-	address := policy.ParseAddress(text)
-	// HTTP/3 early data comes before the client has shown that the address is its own.
-	unproven := r.TLS != nil && !r.TLS.HandshakeComplete
-	address.Doubtful = v.misforwarded() || unproven || address.Doubtful
-	return address
+	if v.address == (policy.Address{}) {
+		v.address = policy.AddressOf(v.ClientIP())
+		// HTTP/3 early data comes before the client has shown that the address is its own.
+		v.address.Unproven = v.http.TLS != nil && !v.http.TLS.HandshakeComplete
+		v.address.Doubtful = v.misforwarded() || v.address.Unproven || v.address.Doubtful
+	}
+	return v.address
 }
 
 func viaTrustedProxy(r *http.Request) bool {

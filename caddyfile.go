@@ -65,8 +65,25 @@ func parseDirective(h httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error)
 //	        include_search_engines
 //	    }
 //	    x_robots_tag
+//
+//	    ban {
+//	        after  <strikes>
+//	        within <duration>
+//	        for    <duration>
+//	        max    <duration>
+//	        scope  bot|address
+//	        action <action>
+//	    }
+//	    trap  <path>
+//	    grace <duration>
+//	    verify {
+//	        resolvers <address>...
+//	        ranges    <bot> <url|file|cidr>...
+//	        impostors demote|deny
+//	    }
 //	}
 //
+// An action is deny [<status>], error [<status>], abort or tarpit [<duration>].
 // A lone argument is the file, unless it is * or starts with @.
 func (h *Handler) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 	d.Next()
@@ -95,6 +112,16 @@ func (h *Handler) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 			return h.CrawlDelay.parse(d, args)
 		}},
 		flagOption("x_robots_tag", &h.XRobotsTag),
+		option{name: "ban", usage: "{ ... }", opens: true, parse: func([]string) error {
+			h.Ban = new(Ban)
+			return h.Ban.parse(d)
+		}},
+		checked(textOption("trap", "<path>", &h.Trap), h.validatePunishment),
+		option{name: "grace", usage: "<duration>", min: 1, max: 1, parse: h.parseGrace},
+		option{name: "verify", usage: "{ ... }", opens: true, parse: func([]string) error {
+			h.Verify = new(Verify)
+			return h.Verify.parse(d)
+		}},
 	)
 }
 
@@ -143,27 +170,6 @@ func (h *Handler) parseExempt(d *caddyfile.Dispenser) error {
 	}
 	h.ExemptRaw = append(h.ExemptRaw, matchers)
 	return nil
-}
-
-func (c *CrawlDelay) parse(d *caddyfile.Dispenser, args []string) error {
-	if len(args) > 0 {
-		c.Mode = args[0]
-	}
-	if len(args) > 1 {
-		if c.Mode != delayWait {
-			return errors.New("wrong arguments: expected crawl_delay [reject|wait [<max>]|off]")
-		}
-		if err := parseDuration("longest wait", args[1], &c.MaxWait); err != nil {
-			return err
-		}
-	}
-	if err := parseBlock(d,
-		countOption("burst", &c.Burst, maxBurst),
-		flagOption("include_search_engines", &c.IncludeSearchEngines),
-	); err != nil {
-		return err
-	}
-	return c.validate()
 }
 
 func parseGlobalOption(d *caddyfile.Dispenser, existing any) (any, error) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
+	"github.com/caddyrobots/caddy-robots/internal/agent"
 	"github.com/caddyrobots/caddy-robots/internal/policy"
 	"github.com/caddyrobots/caddy-robots/internal/source"
 	"github.com/caddyrobots/caddy-robots/robotstxt"
@@ -27,12 +28,17 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 	case target == "":
 		return next.ServeHTTP(w, r) // made inside Caddy, as by a template's httpInclude
 	case asksForFile(target):
-		return v.serveFile(w, method, next)
+		return v.serveFile(w, next)
 	case isOwnRequest(r):
 		return next.ServeHTTP(w, r)
 	}
 
-	if h.engine.MayBind(v.request.Client) {
+	if method == http.MethodPost && v.request.Client.Class == agent.Browser && !h.monitors() {
+		if page, token, pressed := cutToken(target); pressed {
+			return v.liftBan(w, page, token)
+		}
+	}
+	if h.engine.MayRefuse(&v.request) {
 		v.judge()
 	}
 	switch {
@@ -52,15 +58,27 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 }
 
 func (v *visit) judge() {
-	var rules *robotstxt.File
-	if file := v.file(time.Now(), source.ForFirstLoad); file != nil {
-		rules = file.Rules
+	var file *source.File
+	if v.handler.engine.MayBind(v.request.Client) {
+		file = v.file(time.Now(), source.ForFirstLoad)
 	}
-	// The clock is read again: the first load can take seconds.
-	v.decision = v.handler.engine.Decide(time.Now(), rules, &v.request, v)
+	v.decide(file)
 	if v.decision.Verdict.Refuses() {
-		v.misforwarded() // for its advice
+		v.Address() // for its advice
 	}
+}
+
+func (v *visit) decide(file *source.File) {
+	// The clock is read only now: a first load can take seconds.
+	h, host, now := v.handler, v.host(), time.Now()
+	var rules *robotstxt.File
+	if file != nil {
+		rules = file.Rules
+		// Also with no ban or trap: a reload that adds one may change the rules too.
+		v.request.RulesChanged = h.state.history.Observe(now, host, h.files.id, h.files.initial, file.Fingerprint)
+	}
+	v.request.Identity = v.identify(now)
+	v.decision = h.engine.Decide(now, rules, &v.request, v)
 }
 
 func (v *visit) addRobotsTag(header http.Header) {
@@ -79,17 +97,16 @@ func asksForFile(target string) bool {
 	return mayBe && len(target) <= policy.MaxURL && robotstxt.NewURL(target).IsRobotsTxt()
 }
 
-func (v *visit) serveFile(w http.ResponseWriter, method string, next caddyhttp.Handler) error {
+func (v *visit) serveFile(w http.ResponseWriter, next caddyhttp.Handler) error {
 	h, r := v.handler, v.http
-	if method != http.MethodGet && method != http.MethodHead || h.files.fromSite() && isOwnRequest(r) {
+	if v.method != http.MethodGet && v.method != http.MethodHead || h.files.fromSite() && isOwnRequest(r) {
 		return next.ServeHTTP(w, r)
 	}
-	now := time.Now()
-	file := v.file(now, source.ForRefresh)
+	file := v.file(time.Now(), source.ForRefresh)
 	if file == nil {
 		return next.ServeHTTP(w, r)
 	}
-	v.decision = h.engine.Decide(now, file.Rules, &v.request, v)
+	v.decide(file)
 
 	header := w.Header()
 	header.Set("Content-Type", "text/plain; charset=utf-8")

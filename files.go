@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
@@ -31,10 +32,16 @@ type files struct {
 	cache  *source.Cache
 	logger *zap.Logger
 	// path is the file on disk, or empty if the site itself is asked.
-	path       string
+	path string
+	// id tells this handler's rules from another's for the same host.
+	id uint64
+	// initial is the fingerprint of the file that was read at load, if one was.
+	initial    uint64
 	robotsTag  bool
 	perRequest bool // path holds placeholders
 }
+
+var lastFilesID atomic.Uint64
 
 func (h *Handler) validateSource() error {
 	switch {
@@ -51,15 +58,17 @@ func (h *Handler) validateSource() error {
 }
 
 func (h *Handler) newFiles() (*files, error) {
-	f := &files{logger: h.logger, robotsTag: h.XRobotsTag, path: caddy.NewReplacer().ReplaceKnown(h.File, "")}
+	f := &files{id: lastFilesID.Add(1), logger: h.logger, robotsTag: h.XRobotsTag, path: caddy.NewReplacer().ReplaceKnown(h.File, "")}
 	f.perRequest = strings.Contains(f.path, "{")
-	compiler := source.NewCompiler(source.Additions{Append: h.Append, RobotsTag: h.XRobotsTag}, f.logLoad)
+	compiler := source.NewCompiler(source.Additions{Append: h.Append, Trap: h.engine.Punishment.Trap, RobotsTag: h.XRobotsTag}, f.logLoad)
 	f.cache = &source.Cache{Compiler: compiler, Report: f.logFailure, Refresh: diskRefresh}
 
+	var first *source.File
 	var err error
 	switch {
 	case h.Inline != "":
-		f.inline, err = compiler.Compile("inline", []byte(h.Inline))
+		first, err = compiler.Compile("inline", []byte(h.Inline))
+		f.inline = first
 	case h.File == "":
 		f.cache.Refresh, f.cache.Limits = orDefault(h.Refresh, defaultRefresh), &h.state.fetches
 	case f.path == "":
@@ -67,11 +76,14 @@ func (h *Handler) newFiles() (*files, error) {
 	case !strings.Contains(h.File, "{"):
 		var body []byte
 		if body, err = source.ReadFile(f.path); err == nil {
-			err = f.cache.Put(f.path, body)
+			first, err = f.cache.Put(f.path, body)
 		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("loading robots.txt: %w", err)
+	}
+	if first != nil {
+		f.initial = first.Fingerprint
 	}
 	return f, nil
 }

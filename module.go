@@ -1,13 +1,12 @@
 // Package robots is a Caddy module that enforces a site's own robots.txt. It
-// serves the file, recognises bots, refuses what Disallow forbids and throttles
-// to Crawl-delay. People are never bound by the file.
+// serves the file, recognises bots, refuses what Disallow forbids, throttles
+// to Crawl-delay and bans repeat offenders. People are never bound by the file.
 package robots
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -30,11 +29,11 @@ func init() {
 //
 // Placeholder | Description
 // ------------|------------
-// `{http.robots.verdict}` | `allowed`, `unbound`, `exempt`, `disallowed` or `too_fast`
+// `{http.robots.verdict}` | `allowed`, `unbound`, `exempt`, `disallowed`, `too_fast`, `banned` or `impostor`
 // `{http.robots.class}` | `browser`, `crawler`, `fetcher` or `tool`
 // `{http.robots.bot}` | The bot's name
 // `{http.robots.rule}` | The line of the file that decided
-// `{http.robots.identity}` | `unknown`
+// `{http.robots.identity}` | `verified`, `impostor` or `unknown`
 // `{http.robots.off_limits}` | Whether the `*` group forbids this URL, whoever asks
 type Handler struct {
 	// The path of the robots.txt to serve and enforce. It may hold
@@ -78,10 +77,26 @@ type Handler struct {
 	// engines do not read there, into the X-Robots-Tag header, which they do.
 	XRobotsTag bool `json:"x_robots_tag,omitempty"`
 
+	// Ban bots that keep breaking the rules. Default: nobody earns strikes.
+	Ban *Ban `json:"ban,omitempty"`
+
+	// A path that is added as a Disallow to every group of the file. A crawler
+	// or a browser that goes there is banned at once, as `ban` says or for 1h.
+	// Link to it invisibly, and not before crawlers have had a day to read the file.
+	Trap string `json:"trap,omitempty"`
+
+	// How long after the rules change a disallowed request earns no strike,
+	// as crawlers cache the file. It may be 0. Default: 24h.
+	Grace *caddy.Duration `json:"grace,omitempty"`
+
+	// Check that bots are who they say. Default: every name is believed.
+	Verify *Verify `json:"verify,omitempty"`
+
 	exempt     caddyhttp.MatcherSets
 	recognizer *agent.Recognizer
 	engine     *policy.Engine
 	files      *files
+	verifier   *verifier
 	state      *state
 	logger     *zap.Logger
 	advice     *zap.Logger
@@ -90,35 +105,9 @@ type Handler struct {
 	stop     context.CancelFunc
 }
 
-// CrawlDelay configures the enforcement of Crawl-delay.
-type CrawlDelay struct {
-	// `reject` answers an early request with 429 and Retry-After. `wait`
-	// holds it until its turn. `off` ignores Crawl-delay. Default: `reject`.
-	Mode string `json:"mode,omitempty"`
-
-	// The longest that `wait` holds a request; one whose turn is further off
-	// is rejected. Default: 10s.
-	MaxWait caddy.Duration `json:"max_wait,omitempty"`
-
-	// How many requests a rested bot may make at once. Default: 1.
-	Burst int `json:"burst,omitempty"`
-
-	// Apply the `*` group's delay also to the search engines that say they
-	// ignore it (Google, Yandex, Apple). Days of 429s take a site out of their
-	// index. Default: they are paced only by a group that names them.
-	IncludeSearchEngines bool `json:"include_search_engines,omitempty"`
-}
-
 const (
 	modeEnforce = "enforce"
 	modeMonitor = "monitor"
-
-	delayReject = "reject"
-	delayWait   = "wait"
-	delayOff    = "off"
-
-	defaultMaxWait = 10 * time.Second
-	maxBurst       = 100_000
 )
 
 // CaddyModule returns the Caddy module information.
@@ -159,6 +148,11 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 	if h.files, err = h.newFiles(); err != nil {
 		return err
 	}
+	if h.Verify != nil {
+		if h.verifier, err = h.loadVerifier(); err != nil {
+			return fmt.Errorf("verify: %w", err)
+		}
+	}
 
 	stopping, stop := context.WithCancel(context.Background())
 	h.stopping, h.stop = stopping.Done(), stop
@@ -174,11 +168,15 @@ func (h *Handler) newEngine() (*policy.Engine, error) {
 	if err != nil {
 		return nil, fmt.Errorf("apply_to: %w", err)
 	}
-	engine := &policy.Engine{Store: h.state.enforced, ApplyTo: applyTo, Pacing: h.CrawlDelay.pacing()}
-	if h.monitors() {
-		engine.Store = h.state.monitored
+	engine := &policy.Engine{
+		Records: h.state.enforced, ApplyTo: applyTo, Pacing: h.CrawlDelay.pacing(),
+		DenyImpostors: h.Verify != nil && h.Verify.Impostors == impostorsDeny,
 	}
-	return engine, nil
+	if h.monitors() {
+		engine.Records = h.state.monitored
+	}
+	engine.Punishment, err = h.punishment()
+	return engine, err
 }
 
 func (h *Handler) monitors() bool { return h.Mode == modeMonitor }
@@ -195,7 +193,7 @@ func (h *Handler) Validate() error {
 			return errEmptyExempt
 		}
 	}
-	return errors.Join(h.validateSource(), h.OnDisallow.validate(), h.CrawlDelay.validate())
+	return errors.Join(h.validateSource(), h.OnDisallow.validate(), h.CrawlDelay.validate(), h.validatePunishment(), h.Verify.validate())
 }
 
 var errEmptyExempt = errors.New("exempt: expected at least one matcher, such as client_ip 192.0.2.0/24")
@@ -205,36 +203,11 @@ func (h *Handler) Cleanup() error {
 	if h.stop != nil {
 		h.stop()
 	}
-	return nil
-}
-
-func (c *CrawlDelay) validate() error {
-	switch {
-	case c == nil:
-		return nil
-	case c.Burst < 0 || c.Burst > maxBurst:
-		return fmt.Errorf("crawl_delay: bad burst %d: expected 1 to %d", c.Burst, maxBurst)
-	case c.MaxWait < 0:
-		return errors.New("crawl_delay: expected a max_wait above zero")
-	case c.MaxWait != 0 && c.Mode != delayWait:
-		return errors.New("crawl_delay: max_wait is only for the mode wait")
-	case c.Mode == delayOff && (c.Burst != 0 || c.IncludeSearchEngines):
-		return errors.New("crawl_delay: expected no options with off")
-	case c.Mode == "":
+	if h.verifier == nil {
 		return nil
 	}
-	return oneOf("crawl_delay mode", c.Mode, delayReject, delayWait, delayOff)
-}
-
-func (c *CrawlDelay) pacing() policy.Pacing {
-	if c == nil {
-		return policy.Pacing{}
-	}
-	pacing := policy.Pacing{Burst: c.Burst, Off: c.Mode == delayOff, IncludeSearchEngines: c.IncludeSearchEngines}
-	if c.Mode == delayWait {
-		pacing.MaxWait = orDefault(c.MaxWait, defaultMaxWait)
-	}
-	return pacing
+	_, err := shared.Delete(h.verifier.key)
+	return err
 }
 
 // Interface guards

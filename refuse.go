@@ -1,13 +1,16 @@
 package robots
 
 import (
+	"bytes"
+	"errors"
 	"net/http"
-	"reflect"
 	"strconv"
 	"time"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
+	"github.com/caddyrobots/caddy-robots/internal/agent"
+	"github.com/caddyrobots/caddy-robots/internal/ban"
 	"github.com/caddyrobots/caddy-robots/internal/policy"
 	"github.com/caddyrobots/caddy-robots/internal/syntax"
 )
@@ -20,23 +23,65 @@ var (
 
 // refuse answers a request that may not reach the site.
 func (v *visit) refuse(w http.ResponseWriter) error {
-	d := &v.decision
+	w = beneathSiteHeaders(w)
 	header := w.Header()
 	header["Cache-Control"] = noStore
-	header["Content-Type"] = plainText
+	if v.request.Client.Class == agent.Browser {
+		return v.serveBanPage(w, v.decision.Ban)
+	}
+	if v.decision.Verdict == policy.TooFast {
+		header["Retry-After"] = []string{strconv.Itoa(wholeSeconds(v.decision.Wait))}
+	}
 
-	status := v.handler.OnDisallow.status()
+	action, text := v.action(), v.explain()
+	switch action.Name {
+	case actionAbort:
+		panic(http.ErrAbortHandler)
+	case actionError:
+		return caddyhttp.Error(action.StatusCode, errors.New(string(bytes.TrimSpace(text))))
+	}
+	header["Content-Type"] = plainText
+	w.WriteHeader(action.StatusCode)
+	if tarpits := &v.handler.state.tarpits; action.Name == actionTarpit && tarpits.take() {
+		defer tarpits.release()
+		text = v.drip(w, text, time.Duration(action.Duration))
+	}
+	_, _ = w.Write(text) //nolint:gosec // plain text, and none of it the client's
+	return nil
+}
+
+func (v *visit) action() Action {
+	d, configured := &v.decision, v.handler.OnDisallow
 	switch {
 	case d.TooLong:
-		status = http.StatusRequestURITooLong
+		return Action{StatusCode: http.StatusRequestURITooLong}
 	case d.Verdict == policy.TooFast:
-		status = http.StatusTooManyRequests
-		header["Retry-After"] = []string{strconv.Itoa(wholeSeconds(d.Wait))}
+		return Action{StatusCode: http.StatusTooManyRequests}
+	case d.Verdict == policy.Banned:
+		configured = v.handler.Ban.action()
 	}
-	w = beneathSiteHeaders(w)
-	w.WriteHeader(status)
-	_, _ = w.Write(v.explain()) //nolint:gosec // plain text, and none of it the client's
-	return nil
+	action := configured.withDefaults()
+	// A search engine, or a proxy in front, would take the site for a failing one.
+	switch spared := v.request.Enjoys(agent.SearchEngine); {
+	case action.Name == actionAbort && (spared || viaTrustedProxy(v.http)),
+		action.Name == actionTarpit && (spared || v.http.Method == http.MethodHead):
+		action.Name = actionDeny
+	}
+	return action
+}
+
+// drip spends a duration on writing the start of text, and returns the rest.
+func (v *visit) drip(w http.ResponseWriter, text []byte, duration time.Duration) []byte {
+	const drops = 20 // every refusal has more bytes
+	controller := http.NewResponseController(w)
+	for range drops {
+		_, err := w.Write(text[:1]) //nolint:gosec // as in refuse
+		text = text[1:]
+		if err != nil || controller.Flush() != nil || !v.sleep(duration/drops) {
+			break
+		}
+	}
+	return text
 }
 
 func wholeSeconds(d time.Duration) int { return max(1, int((d+time.Second-1)/time.Second)) }
@@ -48,6 +93,10 @@ func (v *visit) explain() []byte {
 	switch {
 	case d.TooLong:
 		return append(text, "This URL is too long to be checked against robots.txt.\n"...)
+	case d.Verdict == policy.Impostor:
+		return append(text, "This address does not belong to the bot whose name it uses.\n"...)
+	case d.Verdict == policy.Banned:
+		return explainBan(text, d.Ban)
 	case d.Verdict == policy.TooFast:
 		text = append(text, "Too fast for robots.txt, line "...)
 	default:
@@ -59,26 +108,15 @@ func (v *visit) explain() []byte {
 	return append(text, '\n')
 }
 
-// beneathSiteHeaders returns the writer under any deferred header directive, which
-// would replace Cache-Control. One lies above the handler when robots stands
-// inside handle or route. Caddy has no interface for this, so its wrappers are
-// known by their package; an unknown one is left in place.
-func beneathSiteHeaders(w http.ResponseWriter) http.ResponseWriter {
-	const modules = "github.com/caddyserver/caddy/v2/modules/caddyhttp"
-	for inner := w; ; {
-		wrapper, wraps := inner.(interface{ Unwrap() http.ResponseWriter })
-		kind := reflect.TypeOf(inner)
-		if !wraps || kind.Kind() != reflect.Pointer {
-			return w
-		}
-		switch inner = wrapper.Unwrap(); kind.Elem().PkgPath() {
-		case modules + "/headers":
-			w = inner
-		case modules + "/encode":
-		default:
-			if _, plain := wrapper.(*caddyhttp.ResponseWriterWrapper); !plain {
-				return w
-			}
-		}
+func explainBan(text []byte, b *ban.Ban) []byte {
+	text = b.Until.AppendFormat(append(text, "Banned until "...), time.RFC3339)
+	switch {
+	case b.Reason == ban.ByHand:
+		return append(text, " by the site's owner.\n"...)
+	case b.Cause != "":
+		text = append(text, ", as a client at this address broke robots.txt: "...)
+	default:
+		text = append(text, " for breaking robots.txt: "...)
 	}
+	return append(append(text, b.Rule...), '\n')
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/caddyrobots/caddy-robots/internal/policy"
 	"github.com/caddyrobots/caddy-robots/internal/source"
-	"github.com/caddyrobots/caddy-robots/internal/syntax"
 	"github.com/caddyrobots/caddy-robots/robotstxt"
 )
 
@@ -24,6 +23,10 @@ type visit struct {
 	http     *http.Request
 	request  policy.Request
 	decision policy.Decision
+	// address is the zero value until it is needed.
+	address policy.Address
+	// method is the client's, before any rewrite.
+	method string
 }
 
 func replacer(r *http.Request) *caddy.Replacer {
@@ -46,7 +49,7 @@ func (h *Handler) visitFor(r *http.Request, method, target string) (v *visit, ag
 		vars[visitVar] = v
 		replacer(r).Map(v.placeholder)
 	}
-	v.handler, v.http = h, r
+	v.handler, v.http, v.method = h, r, method
 	v.request.Target = target
 	v.request.Client = h.recognizer.Identify(firstValue(r.Header, "User-Agent"))
 	if v.request.Client.Name != "" {
@@ -100,9 +103,9 @@ func (v *visit) placeholder(key string) (any, bool) {
 	case "bot":
 		return v.request.Client.Name, true
 	case "rule":
-		return syntax.Clip(v.decision.Line.Text), true
+		return v.decision.Rule(), true
 	case "identity":
-		return "unknown", true
+		return v.request.Identity.String(), true
 	case "off_limits":
 		return v.offLimits(), true
 	}

@@ -69,6 +69,14 @@ func Catalogue() []Bot { return builtin().bots }
 // Lookup returns the catalogued bot that goes by a name, in any case, or nil.
 func Lookup(name string) *Bot { return builtin().words.find(hashPhrase(name)).bot }
 
+// KeyOf returns the [Client.Key] of the client that goes by a name.
+func KeyOf(name string) string {
+	if bot := Lookup(name); bot != nil && !bot.isFamily() {
+		return bot.key
+	}
+	return strings.ToLower(name)
+}
+
 // IsBrowserWord reports whether name is one of the words that browsers' headers are made of.
 func IsBrowserWord(name string) bool { return builtin().words.find(hashPhrase(name)).marks != 0 }
 

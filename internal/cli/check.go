@@ -74,16 +74,10 @@ type checkedURL struct {
 	Note    string         `json:"note,omitempty"`
 }
 
-// anywhere is the circumstances of a request that nobody made.
-type anywhere struct{}
-
-func (anywhere) Exempt() bool            { return false }
-func (anywhere) Address() policy.Address { return policy.Address{} }
-
 func (s site) check(header string, urls []string) (checkResult, error) {
 	client := s.recognizer.Identify(header)
 	result := checkResult{Class: client.Class.String(), Bot: client.Name, Names: append([]string{}, client.Names()...)}
-	if group := s.engine.Group(s.file.Rules, client); group != nil {
+	if group := s.engine.GroupFor(s.file.Rules, client); group != nil {
 		delay, line := s.engine.Delay(group, client)
 		result.Group, result.Delay, result.delayLine = group.Name(), delay.Seconds(), line
 	}
@@ -92,7 +86,7 @@ func (s site) check(header string, urls []string) (checkResult, error) {
 			return result, fmt.Errorf("bad URL %q: expected one that starts with /, http:// or https://", url)
 		}
 		target, _, _ := strings.Cut(url, "#") // a client does not send it
-		d := s.engine.Decide(time.Time{}, s.file.Rules, &policy.Request{Target: target, Client: client, Paced: true}, anywhere{})
+		d := s.engine.Decide(time.Time{}, s.file.Rules, &policy.Request{Target: target, Client: client, Paced: true}, policy.At{})
 		checked := checkedURL{URL: url, Verdict: d.Verdict, Line: d.Line.Number, Rule: d.Line.Text}
 		switch {
 		case d.TooLong:

@@ -15,6 +15,7 @@ import (
 	"github.com/caddyrobots/caddy-robots/internal/agent"
 	"github.com/caddyrobots/caddy-robots/internal/policy"
 	"github.com/caddyrobots/caddy-robots/internal/source"
+	"github.com/caddyrobots/caddy-robots/internal/store"
 )
 
 // Command returns the command and its subcommands.
@@ -27,7 +28,7 @@ func Command() caddycmd.Command {
 			root.Args = cobra.NoArgs
 			root.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 			root.PersistentFlags().Bool("json", false, "Print JSON")
-			root.AddCommand(checkCommand(), lintCommand())
+			root.AddCommand(checkCommand(), lintCommand(), bansCommand(), banCommand(), unbanCommand())
 		},
 	}
 }
@@ -124,5 +125,5 @@ func (f *siteFlags) load(cmd *cobra.Command) (site, error) {
 		return site{}, err
 	}
 	file, err := source.NewCompiler(source.Additions{}, func(_, _ string) {}).Compile(f.file, body)
-	return site{file, &policy.Engine{ApplyTo: applyTo}, recognizer}, err
+	return site{file, &policy.Engine{Records: policy.NewRecords(store.DefaultMaxEntries), ApplyTo: applyTo}, recognizer}, err
 }

@@ -126,7 +126,7 @@ func (l *linter) searchEngines() {
 	var shutOut []string
 	var line robotstxt.Line
 	for _, name := range []string{"Googlebot", "bingbot"} {
-		group := new(policy.Engine).Group(l.file, agent.Client{Class: agent.Crawler, Name: name, Bot: agent.Lookup(name)})
+		group := new(policy.Engine).GroupFor(l.file, agent.Client{Class: agent.Crawler, Name: name, Bot: agent.Lookup(name)})
 		if group == nil {
 			continue
 		}

@@ -3,7 +3,9 @@ package policy
 import (
 	"time"
 
+	"github.com/caddyrobots/caddy-robots/internal/ban"
 	"github.com/caddyrobots/caddy-robots/internal/store"
+	"github.com/caddyrobots/caddy-robots/internal/syntax"
 	"github.com/caddyrobots/caddy-robots/robotstxt"
 )
 
@@ -17,9 +19,11 @@ const (
 	Exempt
 	Disallowed
 	TooFast
+	Banned
+	Impostor
 )
 
-var verdictNames = [...]string{"unbound", "allowed", "exempt", "disallowed", "too_fast"}
+var verdictNames = [...]string{"unbound", "allowed", "exempt", "disallowed", "too_fast", "banned", "impostor"}
 
 func (v Verdict) String() string { return verdictNames[v] }
 
@@ -37,6 +41,8 @@ type Decision struct {
 	Line robotstxt.Line
 	// Clock is the clock that gave the request a turn, if any did.
 	Clock *store.Key
+	// Ban is the ban that refuses the request, if one does.
+	Ban *ban.Ban
 	// Wait is the time until the client's turn. An allowed request must be held for that long.
 	Wait    time.Duration
 	Verdict Verdict
@@ -44,4 +50,12 @@ type Decision struct {
 	Resolved bool
 	// TooLong is set for a URL that is refused for its length alone.
 	TooLong bool
+}
+
+// Rule returns the start of the line that decided, or that earned the ban.
+func (d *Decision) Rule() string {
+	if d.Ban != nil {
+		return d.Ban.Rule
+	}
+	return syntax.Clip(d.Line.Text)
 }

@@ -7,15 +7,40 @@ import (
 	"time"
 
 	"github.com/caddyrobots/caddy-robots/internal/agent"
+	"github.com/caddyrobots/caddy-robots/internal/ban"
 	"github.com/caddyrobots/caddy-robots/internal/store"
 	"github.com/caddyrobots/caddy-robots/robotstxt"
 )
 
 // Engine is a site's policy. It is safe for concurrent use.
 type Engine struct {
-	Store   *store.Memory
-	Pacing  Pacing
-	ApplyTo ApplyTo
+	Records
+	Punishment Punishment
+	Pacing     Pacing
+	ApplyTo    ApplyTo
+	// DenyImpostors refuses them everything, where otherwise they only lose their privileges.
+	DenyImpostors bool
+}
+
+// Records are what an engine remembers. Several engines can share them.
+type Records struct {
+	Store    store.Store
+	Warnings *store.Warnings
+	Bans     *ban.List
+	memory   *store.Memory
+}
+
+// NewRecords returns empty records in memory.
+func NewRecords(maxEntries int) Records {
+	memory := store.NewMemory(maxEntries)
+	return Records{memory, store.NewWarnings(maxEntries), ban.NewList(maxEntries), memory}
+}
+
+// Resize changes the bound of each table.
+func (r Records) Resize(maxEntries int) {
+	r.memory.Resize(maxEntries)
+	r.Warnings.Resize(maxEntries)
+	r.Bans.SetLimit(maxEntries)
 }
 
 // Pacing is how Crawl-delay is enforced.
@@ -46,6 +71,11 @@ func ParseApplyTo(words []string) (ApplyTo, error) {
 	return a, nil
 }
 
+// MayRefuse reports whether a request needs judging at all. Most people's do not.
+func (e *Engine) MayRefuse(r *Request) bool {
+	return e.MayBind(r.Client) || e.Bans.Len() > 0 || e.InTrap(r.Target)
+}
+
 // MayBind reports whether any file could bind the client. If not, none need be loaded.
 func (e *Engine) MayBind(client agent.Client) bool {
 	return client.Name != "" || e.readsStar(client)
@@ -64,8 +94,8 @@ func (e *Engine) readsStar(client agent.Client) bool {
 	}
 }
 
-// Group returns the group that binds a client, or nil. So does a nil file.
-func (e *Engine) Group(file *robotstxt.File, client agent.Client) *robotstxt.Group {
+// GroupFor returns the group that binds a client, or nil. So does a nil file.
+func (e *Engine) GroupFor(file *robotstxt.File, client agent.Client) *robotstxt.Group {
 	if file == nil {
 		return nil
 	}
@@ -88,73 +118,4 @@ func (e *Engine) Delay(group *robotstxt.Group, client agent.Client) (time.Durati
 		return 0, robotstxt.Line{}
 	}
 	return group.CrawlDelay()
-}
-
-// Decide judges a request against a file, which is nil if the site has none.
-func (e *Engine) Decide(now time.Time, file *robotstxt.File, r *Request, c Circumstances) Decision {
-	d := Decision{Group: e.Group(file, r.Client)}
-	if d.Group == nil {
-		return d
-	}
-	d.Verdict = Allowed
-	if len(r.Target) > MaxURL {
-		d.Verdict, d.TooLong = Disallowed, true
-	} else {
-		url := robotstxt.NewURL(r.Target)
-		if url.AlwaysAllowed() {
-			return d
-		}
-		result := check(file, d.Group, r.Client, url)
-		if d.Line, d.Resolved = result.Line, result.Resolved; !result.Allowed {
-			d.Verdict = Disallowed
-		}
-	}
-
-	delay, delayLine := e.Delay(d.Group, r.Client)
-	switch {
-	case d.Verdict == Allowed && (delay == 0 || r.Paced):
-	case c.Exempt():
-		d.Verdict = Exempt
-	case d.Verdict == Allowed:
-		e.pace(now, &d, clockKey(r, c), delay, delayLine)
-	}
-	return d
-}
-
-// check gives a header that two crawlers share the benefit of either's group.
-func check(file *robotstxt.File, group *robotstxt.Group, client agent.Client, url robotstxt.URL) robotstxt.Result {
-	result := group.Check(url)
-	if result.Allowed || client.Bot == nil || client.Bot.Twin == "" {
-		return result
-	}
-	if twin := file.Group(client.Bot.Twin); twin != nil {
-		if other := twin.Check(url); other.Allowed {
-			return other
-		}
-	}
-	return result
-}
-
-func (e *Engine) pace(now time.Time, d *Decision, key store.Key, delay time.Duration, line robotstxt.Line) {
-	turn := e.Store.Take(now, key, store.Pace{Delay: delay, Burst: max(1, e.Pacing.Burst), MaxWait: e.Pacing.MaxWait})
-	if d.Wait = turn.Wait; d.Wait > 0 {
-		d.Line = line
-	}
-	if turn.Granted {
-		d.Clock = new(key)
-	} else {
-		d.Verdict = TooFast
-	}
-}
-
-func clockKey(r *Request, c Circumstances) store.Key {
-	key := store.Key{Host: r.Host, Name: r.Client.Key(), Catalogued: r.Client.Catalogued()}
-	switch {
-	case r.Client.Class != agent.Crawler:
-		key.Network = c.Address().network(32, 128)
-	case r.Client.Is(agent.SearchEngine):
-		// Anyone can send the header; a forger must not spend the real engine's turns.
-		key.Network = c.Address().network(24, 48)
-	}
-	return key
 }

@@ -21,7 +21,7 @@ func TestDoubtfulAddresses(t *testing.T) {
 		"": true, "@": true, "127.0.0.1": true, "::1": true, "10.1.2.3": true, "::ffff:192.168.0.1": true, "fd00::1": true,
 		"fe80::1%eth0": true, "100.64.0.1": true, "192.0.2.1": false, "::ffff:192.0.2.1": false, "2001:db8::1": false,
 	} {
-		if got := ParseAddress(text); got.Doubtful != doubtful || got.IP.Is4In6() {
+		if got := AddressOf(ParseIP(text)); got.Doubtful != doubtful || got.IP.Is4In6() {
 			t.Errorf("%q: got %+v", text, got)
 		}
 	}

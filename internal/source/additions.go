@@ -1,6 +1,7 @@
 package source
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/caddyrobots/caddy-robots/internal/syntax"
@@ -9,15 +10,38 @@ import (
 // Additions are what the configuration adds to a site's file.
 type Additions struct {
 	Append string
+	// Trap is a path that every group forbids.
+	Trap string
 	// RobotsTag has Noindex, Nofollow and Noarchive compiled too.
 	RobotsTag bool
 }
 
-func (a Additions) apply(text string) string {
+// apply returns the text as its owner wrote it, and as it is served.
+func (a Additions) apply(text string) (written, served string) {
 	if a.Append != "" {
 		text = appendGroups(text, a.Append)
 	}
-	return text
+	if a.Trap != "" {
+		return text, forbidInEveryGroup(text, "Disallow: "+a.Trap+"\n")
+	}
+	return text, text
+}
+
+func forbidInEveryGroup(text, rule string) string {
+	var out strings.Builder
+	copied, hasStar := 0, false
+	for section := range syntax.Sections(text) {
+		// First in the group, where even a parser that stops at its first match finds it.
+		end := section.Agents[len(section.Agents)-1].End
+		out.WriteString(endLine(text[copied:end]) + rule)
+		copied = end
+		hasStar = hasStar || slices.ContainsFunc(section.Agents, func(line syntax.Line) bool { return syntax.Name(line.Value) == "*" })
+	}
+	out.WriteString(text[copied:])
+	if hasStar {
+		return out.String()
+	}
+	return endLine(out.String()) + "User-agent: *\n" + rule
 }
 
 // appendGroups first closes a last group that has no rule, or Google would merge it with what follows.

@@ -203,13 +203,13 @@ func (c *Cache) outcome(e *entry, body []byte, err error) (*File, error) {
 }
 
 // Put gives an origin its first file, ahead of any request.
-func (c *Cache) Put(origin string, body []byte) error {
+func (c *Cache) Put(origin string, body []byte) (*File, error) {
 	file, err := c.Compiler.Compile(origin, body)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	e := &entry{origin: origin}
 	e.state.Store(&state{file: file, loadedAt: time.Now()})
 	c.entries.Store(origin, e)
-	return nil
+	return file, nil
 }

@@ -8,6 +8,8 @@ import (
 	"hash/maphash"
 	"weak"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/caddyrobots/caddy-robots/internal/lru"
 	"github.com/caddyrobots/caddy-robots/internal/robotstag"
 	"github.com/caddyrobots/caddy-robots/internal/syntax"
@@ -20,6 +22,8 @@ type File struct {
 	Tags  robotstag.Tags
 	ETag  string
 	Body  []byte
+	// Fingerprint changes with the names and rules, but not with comments or layout.
+	Fingerprint uint64
 }
 
 func (f *File) size() int { return len(f.Body) + f.Rules.Size() + f.Tags.Size() }
@@ -48,7 +52,7 @@ func (c *Compiler) Compile(origin string, body []byte) (*File, error) {
 		return nil, robotstxt.ErrTooLarge
 	}
 	// Crawlers do not read UTF-16, and must be able to read what is enforced on them.
-	text := c.additions.apply(syntax.Decode(body))
+	written, text := c.additions.apply(syntax.Decode(body))
 	served := []byte(text)
 	if bytes.HasSuffix(body, served) {
 		served = bytes.Clone(body) // as written, with any UTF-8 byte order mark
@@ -58,18 +62,29 @@ func (c *Compiler) Compile(origin string, body []byte) (*File, error) {
 		return nil, err
 	}
 	digest := sha256.Sum256(served)
-	file := &File{Rules: rules, ETag: fmt.Sprintf(`"%x"`, digest[:12]), Body: served}
+	file := &File{Rules: rules, ETag: fmt.Sprintf(`"%x"`, digest[:12]), Body: served, Fingerprint: fingerprint(text)}
 	if c.additions.RobotsTag {
 		file.Tags = robotstag.Compile(text)
 	}
 	c.compiled.Put(hash, weak.Make(file))
-	c.onNew(origin, text)
+	c.onNew(origin, written)
 	return file, nil
+}
+
+func fingerprint(text string) uint64 {
+	hash := xxhash.New()
+	for line := range syntax.Lines(text) {
+		if line.Field == syntax.UserAgent || line.Field.IsRule() {
+			_, _ = hash.WriteString(line.Field.String()) // a hash takes all
+			_, _ = hash.WriteString(line.Value)
+		}
+	}
+	return hash.Sum64()
 }
 
 // compileMissing returns the file of a site that has none of its own: nil, unless there are additions.
 func (c *Compiler) compileMissing(origin string) (*File, error) {
-	if c.additions.Append == "" {
+	if c.additions.Append == "" && c.additions.Trap == "" {
 		return nil, nil
 	}
 	return c.Compile(origin, nil)

@@ -9,18 +9,22 @@ import (
 
 // Memory is the store of one process.
 type Memory struct {
-	clocks tiers[clock]
+	clocks  tiers[clock]
+	strikes tiers[tally]
 }
 
 // NewMemory returns a store whose tables hold at most maxEntries each.
 func NewMemory(maxEntries int) *Memory {
-	return &Memory{clocks: newTiers[clock](maxEntries)}
+	return &Memory{newTiers[clock](maxEntries), newTiers[tally](maxEntries)}
 }
 
 // Resize changes the bound of the tables.
-func (m *Memory) Resize(maxEntries int) { m.clocks.resize(maxEntries) }
+func (m *Memory) Resize(maxEntries int) {
+	m.clocks.resize(maxEntries)
+	m.strikes.resize(maxEntries)
+}
 
-// Take asks for a turn. A refusal costs none.
+// Take implements [Store].
 func (m *Memory) Take(now time.Time, key Key, pace Pace) (turn Turn) {
 	m.clocks.update(key, func(old clock) (next clock, changed bool) {
 		next, turn = old.take(now.UnixNano(), pace)
@@ -29,9 +33,39 @@ func (m *Memory) Take(now time.Time, key Key, pace Pace) (turn Turn) {
 	return turn
 }
 
-// GiveBack returns a turn that was granted.
+// GiveBack implements [Store].
 func (m *Memory) GiveBack(key Key) {
 	m.clocks.update(key, func(old clock) (clock, bool) { return old.giveBack(), old != clock{} })
+}
+
+// Strike implements [Store].
+func (m *Memory) Strike(now time.Time, key Key, limit Limit, reached func()) {
+	var atLimit bool
+	m.strikes.update(key, func(old tally) (next tally, changed bool) {
+		next, atLimit = old.add(now.UnixNano(), limit)
+		return next, true
+	})
+	if atLimit {
+		reached()
+	}
+}
+
+// Warnings remembers which turn each client was last told to wait for.
+type Warnings struct{ turns tiers[int64] }
+
+// NewWarnings returns a table of at most maxEntries.
+func NewWarnings(maxEntries int) *Warnings { return &Warnings{newTiers[int64](maxEntries)} }
+
+// Resize changes the bound.
+func (w *Warnings) Resize(maxEntries int) { w.turns.resize(maxEntries) }
+
+// Repeats notes a warning, and reports whether the last was about the same turn. Turns are a delay apart.
+func (w *Warnings) Repeats(key Key, turn time.Time, delay time.Duration) (same bool) {
+	w.turns.update(key, func(last int64) (int64, bool) {
+		same = turn.Sub(time.Unix(0, last)).Abs() < delay/2
+		return turn.UnixNano(), true
+	})
+	return same
 }
 
 // tiers is a table in two halves, one for catalogued names and one for the rest.

@@ -4,18 +4,34 @@ package store
 import (
 	"net/netip"
 	"time"
+
+	"github.com/caddyrobots/caddy-robots/internal/verify"
 )
 
 // DefaultMaxEntries bounds each table unless the configuration does.
 const DefaultMaxEntries = 250_000
 
-// Key is whose a clock is.
+// Store keeps clocks and strikes. Each call is atomic. None fails: a store that
+// cannot reach its backend answers from what it knows by itself.
+type Store interface {
+	// Take asks for a turn. A refusal costs none.
+	Take(now time.Time, key Key, pace Pace) Turn
+	// GiveBack returns a turn that was granted.
+	GiveBack(key Key)
+	// Strike counts a strike. If that reaches the limit, the count starts afresh
+	// and reached is called: perhaps after Strike has returned, and perhaps twice.
+	Strike(now time.Time, key Key, limit Limit, reached func())
+}
+
+// Key is whose a clock or a strike is.
 type Key struct {
 	Host string
 	// Name is the bot's, in lower case.
 	Name string
 	// Network is the zero value for all of the bot's addresses.
 	Network netip.Prefix
+	// Identity keeps the clocks of a true bot and of its impostors apart.
+	Identity verify.Identity
 	// Catalogued keys are kept apart, where a flood of made-up names cannot push them out.
 	Catalogued bool
 }

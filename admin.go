@@ -1,0 +1,113 @@
+package robots
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+
+	"github.com/caddyrobots/caddy-robots/internal/ban"
+	"github.com/caddyrobots/caddy-robots/internal/policy"
+)
+
+func init() {
+	caddy.RegisterModule(adminAPI{})
+}
+
+// adminAPI provides the routes under /robots/ of Caddy's admin endpoint.
+type adminAPI struct{}
+
+// CaddyModule returns the Caddy module information.
+func (adminAPI) CaddyModule() caddy.ModuleInfo {
+	return caddy.ModuleInfo{
+		ID:  "admin.api.robots",
+		New: func() caddy.Module { return new(adminAPI) },
+	}
+}
+
+// Routes implements [caddy.AdminRouter].
+func (adminAPI) Routes() []caddy.AdminRoute {
+	return []caddy.AdminRoute{
+		adminRoute("/robots/bans", (*state).serveBans, http.MethodGet, http.MethodPost, http.MethodDelete),
+	}
+}
+
+// adminRoute finds the state for each request, as admin modules are made before apps. An error from serve is the caller's fault.
+func adminRoute(pattern string, serve func(*state, http.ResponseWriter, *http.Request) error, methods ...string) caddy.AdminRoute {
+	return caddy.AdminRoute{Pattern: pattern, Handler: caddy.AdminHandlerFunc(func(w http.ResponseWriter, r *http.Request) error {
+		if err := oneOf("method", r.Method, methods...); err != nil {
+			return caddy.APIError{HTTPStatus: http.StatusMethodNotAllowed, Err: err}
+		}
+		app, err := caddy.ActiveContext().AppIfConfigured(appName)
+		if err != nil {
+			return caddy.APIError{HTTPStatus: http.StatusNotFound, Err: errors.New("the running configuration does not use robots")}
+		}
+		if err := serve(app.(*App).state, w, r); err != nil {
+			return caddy.APIError{HTTPStatus: http.StatusBadRequest, Err: err}
+		}
+		return nil
+	})}
+}
+
+func writeJSON[T any](w http.ResponseWriter, value T) {
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(value) // the caller has gone
+}
+
+// readQuery refuses other parameters than those named: a misspelt one would widen an unban.
+func readQuery(r *http.Request, names ...string) (url.Values, error) {
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	for name := range query {
+		if !slices.Contains(names, name) {
+			return nil, oneOf("parameter", name, names...)
+		}
+	}
+	return query, err
+}
+
+// serveBans answers with the bans that it lists, imposes or lifts.
+func (s *state) serveBans(w http.ResponseWriter, r *http.Request) error {
+	query, err := readQuery(r, "host", "bot", "address")
+	if err != nil {
+		return err
+	}
+	var bans []*ban.Ban
+	switch selector := (policy.Selector{Host: query.Get("host"), Bot: query.Get("bot"), Address: query.Get("address")}); r.Method {
+	case http.MethodGet:
+		bans, err = s.enforced.Select(time.Now(), selector)
+	case http.MethodDelete:
+		bans, err = s.enforced.Unban(time.Now(), selector)
+	default:
+		bans, err = s.banByHand(w, r, selector)
+	}
+	if err == nil {
+		writeJSON(w, ban.Entries(bans))
+	}
+	return err
+}
+
+func (s *state) banByHand(w http.ResponseWriter, r *http.Request, selector policy.Selector) ([]*ban.Ban, error) {
+	order := struct {
+		policy.Selector
+		For string `json:"for"`
+	}{Selector: selector}
+	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, 4<<10))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&order); err != nil {
+		return nil, fmt.Errorf(`%w: expected JSON such as {"bot": "GPTBot", "address": "192.0.2.1", "for": "24h"}`, err)
+	}
+	var length caddy.Duration
+	if err := parseDuration("duration", cmp.Or(order.For, "24h"), &length); err != nil {
+		return nil, err
+	}
+	return s.enforced.Ban(time.Now(), order.Selector, time.Duration(length))
+}
+
+// Interface guard
+var _ caddy.AdminRouter = (*adminAPI)(nil)

@@ -1,0 +1,258 @@
+package robots_test
+
+import (
+	"fmt"
+	"os"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+const threeStrikes = "ban {\nafter 3\n}"
+
+func (c client) offend(times int) {
+	c.site.t.Helper()
+	for range times {
+		c.want(403, "/private/a")
+	}
+}
+
+func TestStrikesEarnABanOfOneNameAtOneAddressAndHost(t *testing.T) {
+	serve(t, private, withOptions(threeStrikes), func(s *site) {
+		bot := s.as(gptbot).from("192.0.2.1")
+		bot.offend(2)
+		bot.want(200, "/")
+		bot.offend(1)
+		got := bot.get("/")
+		equal(t, "status", got.status, 403)
+		equal(t, "body", got.body, "Banned until 2000-01-01T01:00:00Z for breaking robots.txt: Disallow: /private/\n")
+		equal(t, "caching", got.header.Get("Cache-Control"), "no-store")
+		bot.at("EXAMPLE.org.:80").want(403, "/")
+
+		bot.want(200, "/robots.txt", "/.well-known/acme-challenge/x")
+		bot.from("192.0.2.2").want(200, "/")
+		bot.at("other.example").want(200, "/")
+		for _, neighbour := range []string{chrome, ccbot, curl} {
+			s.as(neighbour).from("192.0.2.1").want(200, "/")
+		}
+	})
+}
+
+func TestBanDefaults(t *testing.T) {
+	serve(t, private, withOptions("ban"), func(s *site) {
+		bot := s.as(gptbot)
+		bot.offend(9)
+		time.Sleep(10 * time.Minute)
+		bot.offend(9)
+		bot.want(200, "/")
+		bot.offend(1)
+		time.Sleep(time.Hour - time.Second)
+		bot.want(403, "/")
+		time.Sleep(time.Second)
+		bot.want(200, "/")
+	})
+}
+
+func TestBansDoubleUpToTheMaxAndAreForgottenInTheEnd(t *testing.T) {
+	serve(t, private, withOptions("ban {\nafter 1\nfor 1h\nmax 3h\n}"), func(s *site) {
+		lasts := func(length time.Duration) {
+			t.Helper()
+			s.as(gptbot).offend(1)
+			time.Sleep(length - time.Second)
+			s.as(gptbot).offend(5) // asking on does not lengthen it
+			s.as(gptbot).want(403, "/")
+			time.Sleep(time.Second)
+			s.as(gptbot).want(200, "/")
+		}
+		for _, hours := range []int{1, 2, 3, 3} {
+			lasts(time.Duration(hours) * time.Hour)
+		}
+		time.Sleep(24 * time.Hour)
+		lasts(time.Hour)
+	})
+}
+
+func TestAnIPv6NetworkIsOneClient(t *testing.T) {
+	serve(t, private, withOptions(threeStrikes), func(s *site) {
+		for n := range 3 {
+			s.as(gptbot).from(fmt.Sprint("2001:db8::", n+1)).offend(1)
+		}
+		s.as(gptbot).from("2001:db8::99").want(403, "/")
+		s.as(gptbot).from("2001:db8:0:1::1").want(200, "/")
+	})
+}
+
+func TestOnlyASecond429BeforeTheSameTurnIsAStrike(t *testing.T) {
+	serve(t, slow, withOptions(threeStrikes), func(s *site) {
+		for range 10 {
+			s.as(gptbot).want(200, "/")
+			s.as(gptbot).want(429, "/")
+			s.as(gptbot).from("192.0.2.2").want(429, "/")
+			time.Sleep(10 * time.Second)
+		}
+		s.as(gptbot).want(200, "/")
+		s.as(gptbot).want(429, "/", "/", "/", "/")
+		contains(t, s.as(gptbot).get("/").body, "Banned", "Crawl-delay: 10")
+	})
+}
+
+func TestWhoEarnsNoStrike(t *testing.T) {
+	serve(t, slow+"\nUser-agent: curl\nDisallow: /private/\n", withOptions("ban {\nafter 1\n}\nexempt header X-Friend yes\ntrap /trap/"), func(s *site) {
+		s.as(googlebot).want(403, "/private/a", "/trap/")
+		s.as(googlebot).want(200, "/")
+
+		s.as(bingbot).want(200, "/")
+		s.as(bingbot).want(429, "/", "/", "/", "/")
+
+		s.as(gptbot).want(403, "//private/a", "/a/../private/a", "//trap/")
+		s.as(gptbot).with("X-Friend", "yes").want(200, "/private/a", "/trap/")
+		s.as(gptbot).want(200, "/")
+
+		s.as(curl).from("10.0.0.1").offend(1)
+		s.as(curl).from("10.0.0.1").want(200, "/")
+		s.as(curl).offend(1)
+		s.as(curl).want(403, "/")
+	})
+}
+
+func TestExemptComesBeforeABan(t *testing.T) {
+	serve(t, private, withOptions(threeStrikes+"\nexempt path /health"), func(s *site) {
+		s.as(gptbot).offend(3)
+		s.as(gptbot).want(200, "/health")
+	})
+}
+
+func TestScopeAddress(t *testing.T) {
+	serve(t, private, withOptions("ban {\nafter 1\nscope address\n}"), func(s *site) {
+		s.as(gptbot).offend(1)
+		contains(t, s.as(ccbot).get("/").body, "a client at this address broke")
+		s.as(chrome).want(403, "/")
+		for _, spared := range []client{s.as(googlebot), s.as(curl), s.as(feedbot), s.as(chrome).with("Cookie", "a=b"), s.as(chrome).from("203.0.113.2")} {
+			spared.want(200, "/")
+		}
+		synctest.Wait()
+		s.wantLogged(1, `"msg":"banned"`)
+
+		// A proxy's address is everybody's.
+		for _, doubtful := range []client{s.as(gptbot).from("10.0.0.1"), s.as(gptbot).from("192.0.2.9").with("X-Forwarded-For", "198.51.100.1")} {
+			doubtful.offend(1)
+			doubtful.want(403, "/")
+			s.as(chrome).from(doubtful.ip).want(200, "/")
+			s.as(ccbot).from(doubtful.ip).want(200, "/")
+		}
+		synctest.Wait()
+		s.wantLogged(1, `"msg":"banned"`, "client_ip")
+	})
+}
+
+func TestGraceFollowsAChangeOfTheRules(t *testing.T) {
+	const oneStrike = "ban {\nafter 1\n}"
+	serve(t, private, withOptions(oneStrike), func(s *site) {
+		addresses := 0
+		wantBan := func(when string, want bool) {
+			t.Helper()
+			addresses++
+			bot := s.as(gptbot).from(fmt.Sprint("192.0.2.", addresses))
+			bot.offend(1)
+			equal(t, "banned "+when, bot.get("/").status == 403, want)
+		}
+		edit := func(text string) {
+			s.write("robots.txt", text)
+			time.Sleep(2 * time.Second)
+		}
+		wantBan("under the first file", true)
+		edit("# Made at noon\n" + private)
+		wantBan("after a new comment", true)
+		edit(private + "Disallow: /new\n")
+		wantBan("after a new rule", false)
+		s.load(withOptions(oneStrike))
+		time.Sleep(23 * time.Hour)
+		wantBan("after a reload", false)
+		time.Sleep(time.Hour)
+		wantBan("a day later", true)
+		s.load(withOptions(oneStrike + "\ntrap /trap/"))
+		wantBan("after a reload that changes the rules", false)
+		s.load(withOptions(oneStrike + "\ngrace 0"))
+		wantBan("with no grace", true)
+	})
+}
+
+func TestStrikesAndBansSurviveAReloadAndBansARestart(t *testing.T) {
+	serve(t, private, withOptions(threeStrikes), func(s *site) {
+		s.as(gptbot).offend(2)
+		s.load(withOptions(threeStrikes))
+		s.as(gptbot).offend(1)
+		s.load(withOptions(threeStrikes))
+		s.as(gptbot).want(403, "/")
+		s.stop()
+		s.load(withOptions(threeStrikes))
+		s.as(gptbot).want(403, "/")
+
+		s.load(fromFile)
+		s.as(gptbot).want(200, "/")
+	})
+}
+
+const bansFile = ".data/caddy/robots/bans.jsonl"
+
+func TestAFolderThatCannotBeWrittenIsLoggedAndEnforcementGoesOn(t *testing.T) {
+	timed(t, func(s *site) {
+		s.write("robots.txt", private)
+		s.load(withOptions(threeStrikes))
+		// Permissions would not stop root.
+		s.write(".data/caddy/robots", "a file in the folder's place")
+		s.as(gptbot).offend(3)
+		time.Sleep(time.Second)
+		s.as(gptbot).want(403, "/")
+		s.wantLogged(1, "bans on disk", "not a directory")
+
+		s.must(os.Remove(s.path(".data/caddy/robots")))
+		time.Sleep(11 * time.Second)
+		contains(t, readFile(t, s.path(bansFile)), "gptbot")
+	})
+}
+
+func TestMonitorOnlyLogsBans(t *testing.T) {
+	options := "ban {\nafter 1\n}\ntrap /trap/"
+	serve(t, private, withOptions(options+"\nmode monitor")+"\nheader Verdict {http.robots.verdict}", func(s *site) {
+		s.as(gptbot).want(200, "/private/a")
+		s.as(chrome).want(200, "/trap/", "/")
+		equal(t, "verdict", s.as(gptbot).get("/").header.Get("Verdict"), "banned")
+		time.Sleep(5 * time.Second)
+		s.wantLogged(2, "would be banned")
+		s.wantLogged(0, `"msg":"banned"`)
+		if _, err := os.Stat(s.path(bansFile)); err == nil {
+			t.Error("a monitored ban was stored")
+		}
+		s.load(withOptions(options))
+		s.as(gptbot).want(200, "/")
+		s.as(chrome).want(200, "/")
+	})
+}
+
+func TestTheLogStaysSmallInAFloodOfBans(t *testing.T) {
+	serve(t, private, withOptions("ban {\nafter 1\n}"), func(s *site) {
+		for n := range 200 {
+			s.as(gptbot).from(fmt.Sprint("192.0.2.", n)).offend(1)
+		}
+		synctest.Wait()
+		s.wantLogged(60, `"msg":"banned"`)
+	})
+}
+
+func TestNewNamesCannotPushOutABan(t *testing.T) {
+	timed(t, func(s *site) {
+		s.global = "robots {\nmax_entries 10\n}"
+		s.write("robots.txt", private)
+		s.load(withOptions("ban {\nafter 1\n}"))
+		s.as(gptbot).offend(1)
+		s.as("EarlyBot/1").offend(1)
+		for n := range 50 {
+			s.as(fmt.Sprintf("Flood%dBot/1", n)).offend(1)
+		}
+		s.as(gptbot).want(403, "/")
+		s.as("EarlyBot/1").want(403, "/")
+		s.as(ccbot).offend(1)
+		s.as(ccbot).want(403, "/")
+	})
+}

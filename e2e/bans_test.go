@@ -1,0 +1,195 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+)
+
+const (
+	closedSite = "inline \"User-agent: *\nDisallow: /private/\"\n"
+	oneStrike  = "robots {\n" + closedSite + "ban {\nafter 1\n}\n}\nrespond ok"
+)
+
+// robots runs a subcommand that must succeed.
+func (c *caddy) robots(args ...string) string {
+	c.t.Helper()
+	got := c.run(append([]string{"robots"}, args...)...)
+	if got.status != 0 {
+		c.t.Errorf("%q: %+v", args, got)
+	}
+	return got.stdout
+}
+
+func (c *caddy) askAdmin(method, uri, body string) reply {
+	c.t.Helper()
+	sent, err := http.NewRequestWithContext(c.t.Context(), method, "http://127.0.0.1:"+c.admin+uri, strings.NewReader(body))
+	must(c.t, err)
+	response, err := httpClient.Do(sent)
+	must(c.t, err)
+	defer response.Body.Close()
+	answer, err := io.ReadAll(response.Body)
+	must(c.t, err)
+	return reply{response.Header, string(answer), response.StatusCode}
+}
+
+func (c *caddy) banned() map[string]bool {
+	c.t.Helper()
+	var bans []struct{ Network string }
+	must(c.t, json.Unmarshal([]byte(c.askAdmin("GET", "/robots/bans", "").body), &bans))
+	networks := map[string]bool{}
+	for _, b := range bans {
+		networks[b.Network] = true
+	}
+	return networks
+}
+
+func TestBanCommands(t *testing.T) {
+	c := newCaddy(t).serve("", oneStrike)
+	equal(t, "at first", c.robots("bans"), "No bans.\n")
+	equal(t, "as JSON", c.robots("bans", "--json"), "[]\n")
+
+	c.want(403, request{agent: "Odd\u202eBot/1", path: "/private/", ip: "2001:db8::1"})
+	contains(t, c.robots("bans"), "example.org", `odd\u202ebot`, "2001:db8::/64", "disallowed (Disallow: /private/)")
+	c.robots("unban", "2001:db8::5")
+	c.want(200, request{agent: "Odd\u202eBot/1", ip: "2001:db8::1"})
+
+	c.robots("ban", "--for", "7d", "GPTBOT")
+	contains(t, c.want(403, request{agent: gptbot, host: "any.example", ip: "192.0.2.7"}).body, "by the site's owner")
+
+	c.robots("ban", "--host", "Example.org", "192.0.2.1")
+	for agent, status := range map[string]int{chrome: 403, ccbot: 403, "Googlebot/2.1": 200, "git/2.45": 200} {
+		c.want(status, request{agent: agent, ip: "192.0.2.1"})
+		c.want(200, request{agent: agent, ip: "192.0.2.1", host: "other.example"})
+	}
+	equal(t, "shows a secret", strings.Contains(c.robots("bans", "--json"), "secret"), false)
+	c.robots("unban", "192.0.2.1")
+	equal(t, "left", c.banned(), map[string]bool{"*": true})
+
+	for args, want := range map[string]string{
+		"ban": "expected a bot, an address or both", "unban": "expected a bot", "ban browser": "expected an address",
+		"ban 192.0.2.999": "bad address", "ban 192.0.2.0/24": "client_ip", "ban GPTBot/1.2": "no version", "ban a b": "one bot",
+		"ban --for soon a": "expected a duration", "ban --host https://a.example/ a": "bad host", "unban ccbot": "no ban was lifted",
+		"bans --address 127.0.0.1:" + c.port2: "admin endpoint",
+	} {
+		got := c.run(strings.Fields("robots " + args)...)
+		equal(t, args, got.status, 1)
+		contains(t, got.stderr, want)
+	}
+	equal(t, "a misspelt parameter", c.askAdmin("DELETE", "/robots/bans?bot=gptbot&ip=192.0.2.1", "").status, 400)
+	equal(t, "a misspelt field", c.askAdmin("POST", "/robots/bans", `{"bot":"a","ip":"192.0.2.1"}`).status, 400)
+	equal(t, "another method", c.askAdmin("PUT", "/robots/bans", "").status, 405)
+}
+
+func TestTheDocumentedFail2banPatternFindsOnlyTheOffender(t *testing.T) {
+	manual, err := os.ReadFile("../docs/punishments.md")
+	must(t, err)
+	documented := regexp.MustCompile(`(?m)^failregex = (.*)$`).FindSubmatch(manual)[1]
+	pattern := regexp.MustCompile("(?m)" + strings.Replace(string(documented), "<ADDR>", `([0-9a-f.:]+)`, 1))
+
+	c := newCaddy(t).serve("log {\nformat json\n}", oneStrike)
+	c.want(403, request{agent: gptbot, path: "/private/", ip: "10.0.0.1"})
+	c.want(403, request{agent: gptbot, path: "/private/", ip: "192.0.2.1"})
+	eventually(t, "both bans are logged", func() bool { return strings.Count(c.log(), `"banned"`) == 2 })
+	found := pattern.FindAllStringSubmatch(c.log(), -1)
+	if len(found) != 1 || found[0][1] != "192.0.2.1" {
+		t.Errorf("found %q", found)
+	}
+}
+
+func TestValidateTouchesNoBans(t *testing.T) {
+	c := newCaddy(t)
+	must(t, os.MkdirAll(c.path("data/caddy/robots"), 0o700))
+	c.write("data/caddy/robots/bans.jsonl", "damaged")
+	equal(t, "status", c.run("validate", "--config", c.write("Caddyfile", "http://:80 {\n"+oneStrike+"\n}")).status, 0)
+	files, _ := filepath.Glob(c.path("data/caddy/robots/*"))
+	content, _ := os.ReadFile(c.path("data/caddy/robots/bans.jsonl"))
+	equal(t, "files", fmt.Sprint(len(files), " ", string(content)), "1 damaged")
+}
+
+// A kill cannot be faked, so this runs on the real clock: 2 times, or 50 with ROBOTS_SOAK set.
+func TestKillLosesNoBanOlderThanTwoSeconds(t *testing.T) {
+	c, random := newCaddy(t), rand.New(rand.NewPCG(1, 2))
+	mustLast, offenders := []string{}, 0
+	for range soak(2, 50) {
+		c.serve("", oneStrike)
+		imposed := map[string]time.Time{}
+		var load sync.WaitGroup
+		load.Go(func() {
+			for pace := time.Tick(5 * time.Millisecond); ; <-pace {
+				offenders++
+				ip := fmt.Sprintf("198.18.%d.%d", offenders/256, offenders%256)
+				if c.send(request{agent: gptbot, path: "/private/", ip: ip}).status != 403 {
+					return
+				}
+				imposed[ip] = time.Now()
+			}
+		})
+		time.Sleep(2*time.Second + time.Duration(random.Int64N(int64(time.Second))))
+		killed := time.Now()
+		c.kill()
+		load.Wait()
+		equal(t, "a fault was logged", strings.Contains(c.log(), "bans on disk"), false)
+		for ip, at := range imposed {
+			if killed.Sub(at) > 2*time.Second {
+				mustLast = append(mustLast, ip)
+			}
+		}
+	}
+	banned := c.serve("", oneStrike).banned()
+	for _, ip := range mustLast {
+		equal(t, ip+" is banned", banned[ip], true)
+	}
+	equal(t, "there were bans to lose", len(mustLast) > 0, true)
+	t.Logf("%d offenders, %d bans older than 2 s at a kill, %d kept", offenders, len(mustLast), len(banned))
+}
+
+// soak picks the size of a test: quick by default, and in full with ROBOTS_SOAK set.
+func soak(quick, full int) int {
+	if os.Getenv("ROBOTS_SOAK") != "" {
+		return full
+	}
+	return quick
+}
+
+// With no grace_period Caddy waits for its requests for ever, so this hangs unless the module frees them.
+func TestAReloadAndAShutdownEndAThousandTarpits(t *testing.T) {
+	c := newCaddy(t).serve("", "robots {\n"+closedSite+"on_disallow tarpit 10h\n}\nrespond ok")
+	for what, end := range []func(){
+		func() { equal(t, "reload", c.run("reload", "--force", "--config", c.path("Caddyfile")).status, 0) },
+		func() { must(t, c.process.Process.Signal(syscall.SIGTERM)) },
+	} {
+		var bodies []io.ReadCloser
+		for range 1000 {
+			sent, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://127.0.0.1:"+c.port+"/private/", nil)
+			sent.Header.Set("User-Agent", gptbot)
+			sent.Close = true
+			response, err := httpClient.Do(sent) //nolint:bodyclose // below
+			must(t, err)
+			bodies = append(bodies, response.Body)
+		}
+		c.want(200, request{agent: chrome, path: "/private/"})
+		contains(t, c.want(403, request{agent: gptbot, path: "/private/"}).body, "/private/\n")
+
+		start := time.Now()
+		end()
+		for _, body := range bodies {
+			_, err := io.ReadAll(body)
+			must(t, err)
+			must(t, body.Close())
+		}
+		t.Log([]string{"reload:", "shutdown:"}[what], time.Since(start))
+		httpClient.CloseIdleConnections()
+	}
+	must(t, c.process.Wait())
+}

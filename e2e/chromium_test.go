@@ -1,0 +1,88 @@
+package e2e
+
+import (
+	"context"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"os/exec"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp"
+)
+
+// need returns the path of a program, or skips the test. CI allows no skipping.
+func need(t *testing.T, program string) string {
+	t.Helper()
+	path, err := exec.LookPath(program)
+	if err != nil && os.Getenv("ROBOTS_NO_SKIP") != "" {
+		t.Fatal(err)
+	}
+	if err != nil {
+		t.Skipf("%s is not installed", program)
+	}
+	return path
+}
+
+// browser is a tab of a headless Chromium, in which names under .example lead to loopback and no others resolve.
+type browser struct {
+	t   *testing.T
+	ctx context.Context
+}
+
+func newBrowser(t *testing.T) browser {
+	t.Helper()
+	options := append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(need(t, "chromium")), chromedp.UserAgent(chrome),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // it does not start as root with one
+		chromedp.Flag("no-proxy-server", true), chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("host-resolver-rules", "MAP *.example 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+	)
+	ctx, expire := context.WithTimeout(context.Background(), time.Minute)
+	ctx, stop := chromedp.NewExecAllocator(ctx, options...)
+	ctx, closeTab := chromedp.NewContext(ctx)
+	t.Cleanup(func() { closeTab(); stop(); expire() })
+	return browser{t, ctx}
+}
+
+// load runs steps that end in a new page, and returns its status.
+func (b browser) load(steps ...chromedp.Action[chromedp.Void]) int {
+	b.t.Helper()
+	response, err := chromedp.RunResponse(b.ctx, steps...)
+	must(b.t, err)
+	return int(response.Status)
+}
+
+func (b browser) visit(address string) int {
+	b.t.Helper()
+	return b.load(chromedp.Navigate(address))
+}
+
+// eval returns the value of a JavaScript expression as text.
+func (b browser) eval(expression string) string {
+	b.t.Helper()
+	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+expression+")"))
+	must(b.t, err)
+	return value
+}
+
+func serveHTTP(t *testing.T, handler http.Handler) (port string) {
+	t.Helper()
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	address, err := url.Parse(server.URL)
+	must(t, err)
+	return address.Port()
+}
+
+// publicPort is a proxy that gives a browser a public address, as no loopback address is ever banned.
+func (c *caddy) publicPort(seen func(*http.Request)) string {
+	return serveHTTP(c.t, &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		seen(r.In)
+		r.Out.URL.Scheme, r.Out.URL.Host = "http", "127.0.0.1:"+c.port
+		r.Out.Header.Set("X-Forwarded-For", "192.0.2.1")
+	}})
+}

@@ -1,0 +1,52 @@
+package robots_test
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"testing/synctest"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
+)
+
+// stuckListener logs an event, and then never returns while its configuration runs.
+type stuckListener struct {
+	Stuck bool `json:"stuck"`
+}
+
+func (stuckListener) CaddyModule() caddy.ModuleInfo {
+	return caddy.ModuleInfo{ID: "events.handlers.test", New: func() caddy.Module { return new(stuckListener) }}
+}
+
+func (l *stuckListener) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
+	l.Stuck = d.Next() && d.NextArg()
+	return nil
+}
+
+func (l *stuckListener) Handle(ctx context.Context, e caddy.Event) error {
+	fmt.Fprintln(current.Load(), "event", e.Name(), e.Data)
+	if l.Stuck {
+		<-ctx.Done()
+	}
+	return nil
+}
+
+func init() { caddy.RegisterModule(stuckListener{}) }
+
+func TestBansEmitEventsThatNoRequestWaitsFor(t *testing.T) {
+	timed(t, func(s *site) {
+		s.global = "events {\non robots_banned test\non robots_unbanned test stuck\n}"
+		s.write("robots.txt", private)
+		s.load(withOptions("trap /trap/\nmode monitor"))
+		s.as(gptbot).want(200, "/trap/")
+		s.load(withTrap)
+		s.as(chrome).using("POST").want(303, s.as(chrome).button("/trap/"))
+		s.as(ccbot).want(403, "/trap/", "/")
+		synctest.Wait()
+		s.wantLogged(1, "event robots_banned")
+		s.wantLogged(1, "event robots_banned", "bot:browser", "client_ip:203.0.113.1", "host:example.org", "reason:trap", "until:2000-01-01T01:00:00Z")
+		s.wantLogged(1, "event robots_unbanned")
+		s.wantLogged(2, `"msg":"banned"`)
+	})
+}

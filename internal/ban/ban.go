@@ -1,0 +1,85 @@
+// Package ban keeps the list of banned clients, in memory and on disk.
+package ban
+
+import (
+	"net/netip"
+	"time"
+)
+
+// Names that stand for more than one client. No bot is remembered under them.
+const (
+	// Browser is the name under which a browser is banned.
+	Browser = "browser"
+	// Any stands for every host, or for every crawler but search engines.
+	Any = "*"
+)
+
+// Subject is who a ban is for.
+type Subject struct {
+	Host string `json:"host"`
+	// Bot is a name in lower case.
+	Bot string `json:"bot"`
+	// Network is an IPv4 address, an IPv6 /64, or the zero value for every address.
+	Network netip.Prefix `json:"network,omitzero"`
+}
+
+// NetworkOf returns the network that counts as one client.
+func NetworkOf(ip netip.Addr) netip.Prefix {
+	network, _ := ip.Prefix(min(ip.BitLen(), 64)) // never too many bits
+	return network
+}
+
+// Why a ban was imposed.
+const (
+	ForDisallowed = "disallowed"
+	ForTooFast    = "too_fast"
+	ForTrap       = "trap"
+	ByHand        = "manual"
+)
+
+// Ban is a ban, or the memory of one. It is never changed once it is listed.
+// Its JSON is what is stored: see docs/punishments.md before changing a tag.
+type Ban struct {
+	Subject
+	Since time.Time `json:"since"`
+	Until time.Time `json:"until"`
+	// Forget is when the record may go. Until then it makes the next ban
+	// longer, and keeps an older copy from undoing an unban.
+	Forget time.Time `json:"forget"`
+	// Updated orders the versions of a subject's record: the latest holds.
+	Updated time.Time `json:"updated"`
+	// Address is where the offence came from, unless that is doubtful.
+	Address netip.Addr `json:"address,omitzero"`
+	Reason  string     `json:"reason"`
+	// Rule is the line of robots.txt that was broken last.
+	Rule string `json:"rule,omitempty"`
+	// Cause is the offender's name, if this ban is only for sharing its address.
+	Cause string `json:"cause,omitempty"`
+	// Secret signs the tokens that lift a browser's ban.
+	Secret string `json:"secret,omitempty"`
+	// Count is how many bans the subject has had in a row.
+	Count  int  `json:"count"`
+	Lifted bool `json:"lifted,omitempty"`
+	// Unlisted is set if a client chose the name, and so could fill the list with names.
+	Unlisted bool `json:"unlisted,omitempty"`
+}
+
+// InForce reports whether the ban holds at a time.
+func (b *Ban) InForce(now time.Time) bool { return !b.Lifted && now.Before(b.Until) }
+
+// Longest is the longest ban. Sums of it do not overflow.
+const Longest = 3650 * 24 * time.Hour
+
+// Term is how long bans last.
+type Term struct {
+	// First is doubled for each repeat, up to Max.
+	First, Max time.Duration
+}
+
+func (t Term) length(count int) time.Duration {
+	length := t.First
+	for ; count > 1 && length < t.Max; count-- {
+		length += min(length, t.Max-length)
+	}
+	return min(length, t.Max)
+}

@@ -1,0 +1,48 @@
+package ban
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Entry is a ban as the owner is shown it. It holds no secret.
+type Entry struct {
+	Host    string    `json:"host"`
+	Bot     string    `json:"bot"`
+	Network string    `json:"network"`
+	Reason  string    `json:"reason"`
+	Rule    string    `json:"rule,omitempty"`
+	Cause   string    `json:"cause,omitempty"`
+	Since   time.Time `json:"since"`
+	Until   time.Time `json:"until"`
+	Count   int       `json:"count"`
+}
+
+// Entries returns an entry for each ban, and never nil.
+func Entries(bans []*Ban) []Entry {
+	entries := make([]Entry, len(bans))
+	for i, b := range bans {
+		entries[i] = Entry{b.Host, b.Bot, b.Where(), b.Reason, b.Rule, b.Cause, b.Since.Truncate(time.Second), b.Until.Truncate(time.Second), b.Count}
+	}
+	return entries
+}
+
+// Where returns the subject's IPv4 address, its IPv6 network, or Any.
+func (s Subject) Where() string {
+	switch {
+	case !s.Network.IsValid():
+		return Any
+	case s.Network.IsSingleIP():
+		return s.Network.Addr().String()
+	}
+	return s.Network.String()
+}
+
+// SortNewestFirst puts bans in the order in which they are shown.
+func SortNewestFirst(bans []*Ban) {
+	slices.SortFunc(bans, func(a, b *Ban) int {
+		return cmp.Or(b.Since.Compare(a.Since), strings.Compare(a.Cause, b.Cause), strings.Compare(a.Bot, b.Bot))
+	})
+}

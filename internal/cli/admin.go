@@ -1,0 +1,36 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+
+	caddycmd "github.com/caddyserver/caddy/v2/cmd"
+	"github.com/spf13/cobra"
+)
+
+// adminFlags find the running server, as those of caddy reload do.
+type adminFlags struct{ address, config, adapter string }
+
+func (f *adminFlags) register(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.address, "address", "", "The address of Caddy's admin endpoint, if it is not the default")
+	cmd.Flags().StringVarP(&f.config, "config", "c", "", "A configuration file to take that address from")
+	cmd.Flags().StringVar(&f.adapter, "adapter", "", "The adapter for that file")
+}
+
+// ask makes a request of the admin API, and shows its answer as a T.
+func ask[T printable](cmd *cobra.Command, f adminFlags, method, uri string, body io.Reader) (answer T, _ error) {
+	address, err := caddycmd.DetermineAdminAPIAddress(f.address, nil, f.config, f.adapter)
+	if err != nil {
+		return answer, err
+	}
+	response, err := caddycmd.AdminAPIRequest(address, method, uri, nil, body)
+	if err != nil {
+		return answer, fmt.Errorf("asking Caddy's admin endpoint at %s: %w", address, err)
+	}
+	defer response.Body.Close()
+	if err := json.NewDecoder(response.Body).Decode(&answer); err != nil {
+		return answer, fmt.Errorf("reading the answer of %s: %w", address, err)
+	}
+	return answer, show(cmd, answer)
+}

@@ -1,0 +1,111 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/caddyrobots/caddy-robots/internal/ban"
+	"github.com/caddyrobots/caddy-robots/internal/policy"
+)
+
+const bansRoute = "/robots/bans"
+
+func bansCommand() *cobra.Command {
+	return selecting(&cobra.Command{
+		Use:   "bans [<bot>] [<IP address>]",
+		Short: "Lists the running server's bans",
+	}, func(cmd *cobra.Command, admin adminFlags, s policy.Selector) error {
+		_, err := ask[banList](cmd, admin, http.MethodGet, bansRoute+query(s), nil)
+		return err
+	})
+}
+
+func banCommand() *cobra.Command {
+	var length string
+	cmd := selecting(&cobra.Command{
+		Use:   "ban [<bot>] [<IP address>]",
+		Short: "Bans a bot, an address, or a bot at an address",
+		Long: `Bans a bot at every address, a bot at one address, or the browsers and crawlers
+at an address, search engines aside. A person there can lift the browsers' ban.`,
+		Example: "  caddy robots ban --for 7d Bytespider\n  caddy robots ban --host example.org 192.0.2.1",
+	}, func(cmd *cobra.Command, admin adminFlags, s policy.Selector) error {
+		body, _ := json.Marshal(map[string]string{"host": s.Host, "bot": s.Bot, "address": s.Address, "for": length}) // only strings
+		_, err := ask[banList](cmd, admin, http.MethodPost, bansRoute, bytes.NewReader(body))
+		return err
+	})
+	cmd.Flags().StringVar(&length, "for", "24h", "How long the ban lasts")
+	return cmd
+}
+
+func unbanCommand() *cobra.Command {
+	return selecting(&cobra.Command{
+		Use:   "unban [<bot>] [<IP address>]",
+		Short: "Lifts the bans of a bot, an address, or a bot at an address",
+		Long:  "Lifts bans and lists them. It is an error if there is none to lift.",
+	}, func(cmd *cobra.Command, admin adminFlags, s policy.Selector) error {
+		lifted, err := ask[banList](cmd, admin, http.MethodDelete, bansRoute+query(s), nil)
+		if err == nil && len(lifted) == 0 {
+			return errors.New("no ban was lifted; caddy robots bans lists those in force")
+		}
+		return err
+	})
+}
+
+// selecting gives a command the arguments that say whom it is about.
+func selecting(cmd *cobra.Command, run func(*cobra.Command, adminFlags, policy.Selector) error) *cobra.Command {
+	var admin adminFlags
+	var s policy.Selector
+	admin.register(cmd)
+	cmd.Flags().StringVar(&s.Host, "host", "", "Only at this site (default: at all)")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		for _, arg := range args {
+			// A mistyped address must not pass for a bot's name.
+			into := &s.Bot
+			if strings.Contains(arg, ":") || strings.Trim(arg, "0123456789./") == "" {
+				into = &s.Address
+			}
+			if *into != "" {
+				return fmt.Errorf("both %q and %q: expected one bot and one IP address at most", *into, arg)
+			}
+			*into = arg
+		}
+		return run(cmd, admin, s)
+	}
+	return cmd
+}
+
+func query(s policy.Selector) string {
+	return "?" + url.Values{"host": {s.Host}, "bot": {s.Bot}, "address": {s.Address}}.Encode()
+}
+
+type banList []ban.Entry
+
+func (l banList) print(w io.Writer) {
+	if len(l) == 0 {
+		fmt.Fprintln(w, "No bans.")
+		return
+	}
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "HOST\tBOT\tADDRESS\tUNTIL (UTC)\tREASON")
+	for _, b := range l {
+		reason := b.Reason
+		switch {
+		case b.Cause != "":
+			reason = "shares the address of " + b.Cause
+		case b.Rule != "":
+			reason += " (" + b.Rule + ")"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", inert(b.Host), inert(b.Bot), b.Network, b.Until.UTC().Format(time.DateTime), inert(reason))
+	}
+	_ = table.Flush() // w is in memory
+}

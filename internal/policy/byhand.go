@@ -1,0 +1,100 @@
+package policy
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/caddyrobots/caddy-robots/internal/agent"
+	"github.com/caddyrobots/caddy-robots/internal/ban"
+)
+
+// Selector is whom the owner means, as typed. An empty field means all.
+type Selector struct {
+	Host    string `json:"host,omitempty"`
+	Bot     string `json:"bot,omitempty"`
+	Address string `json:"address,omitempty"`
+}
+
+var errNobody = errors.New("expected a bot, an address or both")
+
+func (s Selector) subject() (subject ban.Subject, err error) {
+	host, bot := strings.TrimSpace(s.Host), strings.TrimSpace(s.Bot)
+	if strings.ContainsAny(host, "/ ") || host != ban.Any && strings.Contains(host, ban.Any) {
+		return subject, fmt.Errorf("bad host %.80q: expected one name, such as example.org", host)
+	}
+	if len(bot) > agent.MaxName || strings.Contains(bot, "/") {
+		return subject, fmt.Errorf("bad bot %.80q: expected a name with no version, such as GPTBot", bot)
+	}
+	subject = ban.Subject{Host: CanonicalHost(host), Bot: agent.KeyOf(bot)}
+	if address := strings.TrimSpace(s.Address); address != "" {
+		subject.Network, err = parseNetwork(address)
+	}
+	return subject, err
+}
+
+func parseNetwork(text string) (netip.Prefix, error) {
+	if ip := ParseIP(text); ip.IsValid() {
+		return ban.NetworkOf(ip), nil
+	}
+	if network, err := netip.ParsePrefix(text); err == nil && network.Masked() == ban.NetworkOf(network.Addr()) {
+		return network.Masked(), nil
+	}
+	return netip.Prefix{}, fmt.Errorf("bad address %.80q: expected one IP address or an IPv6 /64; for a wider range, use Caddy's client_ip matcher", text)
+}
+
+// Select returns the bans in force that the owner means, newest first.
+func (r Records) Select(now time.Time, s Selector) ([]*ban.Ban, error) {
+	want, err := s.subject()
+	if err != nil {
+		return nil, err
+	}
+	bans := slices.DeleteFunc(r.Bans.InForce(now), func(b *ban.Ban) bool {
+		return want.Host != "" && want.Host != b.Host ||
+			want.Bot != "" && want.Bot != b.Bot && want.Bot != b.Cause ||
+			want.Network.IsValid() && want.Network != b.Network && want.Network != ban.NetworkOf(b.Address)
+	})
+	ban.SortNewestFirst(bans)
+	return bans, nil
+}
+
+// Ban imposes a ban by hand. An address alone stands for its browsers and crawlers.
+func (r Records) Ban(now time.Time, s Selector, length time.Duration) (imposed []*ban.Ban, _ error) {
+	subject, err := s.subject()
+	names := []string{subject.Bot}
+	switch {
+	case err != nil:
+		return nil, err
+	case length <= 0 || length > ban.Longest:
+		return nil, errors.New("expected a duration above zero, and of at most 3650d")
+	case subject.Network.IsValid() && subject.Bot == "":
+		names = []string{ban.Browser, ban.Any}
+	case subject.Bot == "":
+		return nil, errNobody
+	case !subject.Network.IsValid() && (subject.Bot == ban.Browser || subject.Bot == ban.Any):
+		return nil, fmt.Errorf("expected an address with %s", subject.Bot)
+	}
+	subject.Host = cmp.Or(subject.Host, ban.Any)
+	for _, subject.Bot = range names {
+		imposed = append(imposed, r.Bans.Impose(now, ban.Ban{Subject: subject, Reason: ban.ByHand}, ban.Term{First: length, Max: length}))
+	}
+	return imposed, nil
+}
+
+// Unban lifts the bans that the owner means. Their subjects start afresh.
+func (r Records) Unban(now time.Time, s Selector) (lifted []*ban.Ban, _ error) {
+	if strings.TrimSpace(s.Bot+s.Address) == "" {
+		return nil, errNobody
+	}
+	bans, err := r.Select(now, s)
+	for _, b := range bans {
+		if r.Bans.Lift(now, b.Subject, true) != nil {
+			lifted = append(lifted, b)
+		}
+	}
+	return lifted, err
+}

@@ -1,0 +1,65 @@
+package policy
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/caddyrobots/caddy-robots/internal/lru"
+)
+
+// History remembers when each host's rules last changed, also across reloads.
+type History struct {
+	hosts *lru.Table[string, []version]
+}
+
+// version is the rules that one handler has for a host.
+type version struct {
+	since          time.Time
+	handler, rules uint64
+}
+
+// NewHistory returns an empty history.
+func NewHistory() *History {
+	const mostHosts = 20_000
+	return &History{lru.New[string, []version](mostHosts)}
+}
+
+// Observe notes that a handler has rules, given by a fingerprint, and returns
+// since when: zero for the first that the host had. Initial is the fingerprint
+// that the handler was loaded with, or 0 if it loads on demand.
+func (h *History) Observe(now time.Time, host string, handler, initial, rules uint64) time.Time {
+	versions, _ := h.hosts.Get(host)
+	for _, v := range versions {
+		if v.handler == handler && v.rules == rules {
+			return v.since
+		}
+	}
+	var since time.Time
+	h.hosts.Update(strings.Clone(host), func(old []version) ([]version, bool) {
+		if len(old) == 0 && initial != 0 {
+			old = []version{{handler: handler, rules: initial}}
+		}
+		since = changedAt(now, old, handler, rules)
+		const mostHandlers = 8
+		kept := slices.DeleteFunc(slices.Clone(old), func(v version) bool { return v.handler == handler })
+		return append(kept[max(0, len(kept)-mostHandlers+1):], version{since, handler, rules}), true
+	})
+	return since
+}
+
+// changedAt compares rules with the handler's own last ones or, for a handler
+// that is new, with the latest of the host: those from before the reload.
+func changedAt(now time.Time, versions []version, handler, rules uint64) time.Time {
+	if len(versions) == 0 {
+		return time.Time{}
+	}
+	last := versions[len(versions)-1]
+	if i := slices.IndexFunc(versions, func(v version) bool { return v.handler == handler }); i >= 0 {
+		last = versions[i]
+	}
+	if last.rules == rules {
+		return last.since
+	}
+	return now
+}

@@ -1,0 +1,182 @@
+package policy
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/caddyrobots/caddy-robots/internal/agent"
+	"github.com/caddyrobots/caddy-robots/internal/ban"
+	"github.com/caddyrobots/caddy-robots/internal/store"
+	"github.com/caddyrobots/caddy-robots/internal/syntax"
+	"github.com/caddyrobots/caddy-robots/internal/verify"
+	"github.com/caddyrobots/caddy-robots/robotstxt"
+)
+
+// Punishment is how bans are earned. The zero value earns none.
+type Punishment struct {
+	// Trap is the start of the URLs that earn a ban at once, from ParseTrap.
+	Trap string
+	// Strikes is zero if only the trap earns bans.
+	Strikes store.Limit
+	Term    ban.Term
+	Grace   time.Duration
+	// WholeAddress extends a ban to the browsers and crawlers at its address.
+	WholeAddress bool
+}
+
+func (p *Punishment) isOn() bool { return p.Trap != "" || p.Strikes.After > 0 }
+
+// ParseTrap checks a trap's path, and returns it as URLs are compared.
+func ParseTrap(path string) (string, error) {
+	trap := robotstxt.NewURL(path).String()
+	covers := func(url string) bool { return strings.HasPrefix(url, trap) }
+	tooWide := covers("/robots.txt") || covers("/.well-known/acme-challenge/")
+	if !strings.HasPrefix(path, "/") || strings.ContainsAny(path, "*$#? \t\r\n") || strings.Contains(path, "//") || tooWide {
+		return "", fmt.Errorf("bad trap %q: expected a path that no page of the site starts with, such as /no-entry/, with no wildcard", path)
+	}
+	return trap, nil
+}
+
+// InTrap reports whether a target, as it was sent, is the trap's.
+func (e *Engine) InTrap(target string) bool {
+	trap := e.Punishment.Trap
+	if trap == "" || strings.HasPrefix(target, trap) {
+		return trap != ""
+	}
+	// Only escapes, raw bytes and absolute URLs spell it otherwise.
+	start := target[:min(len(target), 3*len(trap))]
+	if strings.HasPrefix(start, "/") && !strings.Contains(start, "%") && !strings.Contains(trap, "%") {
+		return false
+	}
+	return strings.HasPrefix(robotstxt.NewURL(target[:min(len(target), MaxURL)]).String(), trap)
+}
+
+// BanName returns the name under which a client earns strikes and bans.
+func BanName(client agent.Client) string {
+	if client.Class == agent.Browser {
+		return ban.Browser
+	}
+	if name := client.Key(); name != "" && name != ban.Browser && name != ban.Any {
+		return name
+	}
+	return "unnamed"
+}
+
+// findBan returns the ban that holds for the request, or nil.
+func (j *judgement) findBan() *ban.Ban {
+	if j.Bans.Len() == 0 {
+		return nil
+	}
+	name, network := BanName(j.Client), ban.NetworkOf(j.ClientIP())
+	subjects := []ban.Subject{{Bot: name, Network: network}, {Bot: name}, {Bot: ban.Any, Network: network}}
+	switch {
+	case j.Client.Class == agent.Browser:
+		subjects = subjects[:1]
+	case j.Client.Class != agent.Crawler || j.Enjoys(agent.SearchEngine):
+		subjects = subjects[:2]
+	}
+	for _, subject := range subjects {
+		subject.Host = j.Host
+		// Taking ban and trap out of the configuration ends what they imposed.
+		if b := j.Bans.Find(j.now, subject); b != nil && (j.Punishment.isOn() || b.Reason == ban.ByHand) {
+			return b
+		}
+	}
+	return nil
+}
+
+// mayBePunished holds what all strikes and bans have in common.
+func (j *judgement) mayBePunished() bool {
+	if !j.Punishment.isOn() || j.Enjoys(agent.SearchEngine) {
+		return false
+	}
+	address := j.Address()
+	return !address.Unproven && (!address.Doubtful || j.Client.Class == agent.Crawler)
+}
+
+func (j *judgement) punishDisallowed() {
+	// Crawlers cache the file for a day, and do not resolve URLs as a file server does.
+	if j.Resolved || j.TooLong || !j.mayBePunished() || j.now.Sub(j.RulesChanged) < j.Punishment.Grace {
+		return
+	}
+	if j.Client.Class == agent.Crawler && j.InTrap(j.Target) {
+		j.offence(ban.ForTrap).impose()
+	} else {
+		j.strike(ban.ForDisallowed)
+	}
+}
+
+// punishTooFast lets the first 429 go: it is how a bot with many addresses learns of its turn.
+func (j *judgement) punishTooFast(clock store.Key, delay time.Duration) {
+	if j.Punishment.Strikes.After == 0 || !j.mayBePunished() {
+		return
+	}
+	clock.Network = ban.NetworkOf(j.ClientIP())
+	if j.Warnings.Repeats(clock, j.now.Add(j.Wait), delay) {
+		j.strike(ban.ForTooFast)
+	}
+}
+
+func (j *judgement) strike(reason string) {
+	if j.Punishment.Strikes.After > 0 {
+		o := j.offence(reason)
+		key := store.Key{Host: o.draft.Host, Name: o.draft.Bot, Network: o.draft.Network, Catalogued: !o.draft.Unlisted}
+		j.Store.Strike(j.now, key, j.Punishment.Strikes, func() { o.impose() })
+	}
+}
+
+// offence holds all that a ban needs, as a shared store may call for one after the request has ended.
+type offence struct {
+	engine *Engine
+	now    time.Time
+	draft  ban.Ban
+}
+
+func (j *judgement) offence(reason string) offence {
+	address := j.Address()
+	draft := ban.Ban{
+		Subject:  ban.Subject{Host: j.Host, Bot: BanName(j.Client)},
+		Reason:   reason,
+		Rule:     syntax.Clip(j.Line.Text),
+		Unlisted: j.Client.Class != agent.Browser && !j.Client.Catalogued(),
+	}
+	if j.Identity != verify.Verified {
+		draft.Network = ban.NetworkOf(address.IP)
+	}
+	if !address.Doubtful {
+		draft.Address = address.IP
+	}
+	return offence{j.Engine, j.now, draft}
+}
+
+func (o offence) impose() *ban.Ban {
+	list, punishment := o.engine.Bans, &o.engine.Punishment
+	imposed := list.Impose(o.now, o.draft, punishment.Term)
+	if imposed != nil && punishment.WholeAddress && o.draft.Address.IsValid() {
+		list.Extend(o.now, imposed)
+	}
+	return imposed
+}
+
+// judgeBrowser knows no file: only the trap and bans can refuse a browser.
+func (j *judgement) judgeBrowser() {
+	b := j.findBan()
+	trapped := b == nil && j.InTrap(j.Target) && !j.SentByAPage() && j.mayBePunished()
+	// People share addresses. One who is signed in, or is sending a form, is let be.
+	refusable := (b != nil || trapped) && j.Anonymous() && !j.isProtected()
+	if !trapped && !refusable {
+		return
+	}
+	if j.Exempt() {
+		j.Verdict = Exempt
+		return
+	}
+	if trapped {
+		j.Line.Text = "Disallow: " + j.Punishment.Trap
+		b = j.offence(ban.ForTrap).impose()
+	}
+	if b != nil && refusable {
+		j.Verdict, j.Ban = Banned, b
+	}
+}

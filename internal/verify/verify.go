@@ -1,0 +1,114 @@
+// Package verify checks a bot's claimed name against its operator's address
+// ranges and reverse DNS. It answers at once from what it knows, and looks the
+// rest up in the background.
+package verify
+
+import (
+	"context"
+	"net/netip"
+	"strings"
+	"sync"
+	"time"
+)
+
+// Identity is what is known of a claim.
+type Identity uint8
+
+// The identities. Each method gives one too, by itself.
+const (
+	Unknown Identity = iota
+	Verified
+	Impostor
+)
+
+func (i Identity) String() string { return [...]string{"unknown", "verified", "impostor"}[i] }
+
+// Verifier checks claims. It is safe for concurrent use.
+type Verifier struct {
+	checks map[string][]check
+	tasks  *tasks
+}
+
+// check is one method for one bot.
+type check interface {
+	identify(now time.Time, ip netip.Addr) Identity
+}
+
+// New returns a verifier for methods, by bot name in lower case. Resolvers are
+// host:port; with none, the system's are used. It reads the files among the
+// ranges, and opens no connection. Failures in the background go to report.
+func New(methods map[string]Method, resolvers []string, report func(error)) (*Verifier, error) {
+	v := &Verifier{checks: map[string][]check{}, tasks: newTasks(report)}
+	dns, lists := newReverseDNS(resolvers, v.tasks), map[string]*rangeList{}
+	for bot, method := range methods {
+		for _, source := range method.Ranges {
+			if lists[source] == nil {
+				list, err := newRangeList(source, v.tasks)
+				if err != nil {
+					return nil, err
+				}
+				lists[source] = list
+			}
+			v.checks[bot] = append(v.checks[bot], lists[source])
+		}
+		if len(method.Domains) > 0 {
+			v.checks[bot] = append(v.checks[bot], &domainCheck{dns, strings.Join(method.Domains, " ")})
+		}
+	}
+	return v, nil
+}
+
+// Knows reports whether there is a method for a bot.
+func (v *Verifier) Knows(bot string) bool { return len(v.checks[bot]) > 0 }
+
+// Identify never waits. One method is enough for Verified; Impostor takes them all.
+func (v *Verifier) Identify(now time.Time, bot string, ip netip.Addr) Identity {
+	checks, refusals := v.checks[bot], 0
+	for _, c := range checks {
+		switch c.identify(now, ip) {
+		case Verified:
+			return Verified
+		case Impostor:
+			refusals++
+		}
+	}
+	if refusals > 0 && refusals == len(checks) {
+		return Impostor
+	}
+	return Unknown
+}
+
+// Close ends the look-ups in progress.
+func (v *Verifier) Close() {
+	v.tasks.mu.Lock()
+	v.tasks.cancel()
+	v.tasks.mu.Unlock()
+	v.tasks.running.Wait()
+}
+
+// tasks runs look-ups until it is cancelled.
+type tasks struct {
+	ctx     context.Context
+	cancel  context.CancelFunc
+	report  func(error)
+	mu      sync.Mutex
+	running sync.WaitGroup
+}
+
+func newTasks(report func(error)) *tasks {
+	t := &tasks{report: report}
+	t.ctx, t.cancel = context.WithCancel(context.Background())
+	return t
+}
+
+func (t *tasks) start(task func(context.Context) error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.ctx.Err() == nil {
+		t.running.Go(func() {
+			if err := task(t.ctx); err != nil && t.ctx.Err() == nil {
+				t.report(err)
+			}
+		})
+	}
+}

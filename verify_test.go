@@ -1,0 +1,84 @@
+package robots_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+)
+
+// verifying names the ranges of every bot that these tests claim to be, so that no operator is asked.
+func verifying(inVerify, more string) string {
+	return withOptions(`verify {
+		resolvers 127.0.0.1:9
+		ranges Googlebot 192.0.2.0/24 2001:db8::/32
+		ranges gptbot DIR/ranges.txt
+		ranges FreshRSS 192.0.2.0/24
+		`+inVerify+"\n}\n"+more) + "\nheader Identity {http.robots.identity}"
+}
+
+func serveVerifying(t *testing.T, robotsTxt, inVerify, more string, test func(s *site)) {
+	t.Helper()
+	timed(t, func(s *site) {
+		s.write("robots.txt", robotsTxt)
+		s.write("ranges.txt", "198.51.100.0/24\n")
+		s.load(verifying(inVerify, more))
+		test(s)
+	})
+}
+
+func TestIdentities(t *testing.T) {
+	serveVerifying(t, private, "ranges Acme 192.0.2.0/24", "bot Acme crawler", func(s *site) {
+		for _, c := range []struct{ agent, ip, want string }{
+			{googlebot, "192.0.2.1", "verified"}, {googlebot, "2001:db8::1", "verified"}, {googlebot, "203.0.113.1", "impostor"},
+			{googlebot, "10.0.0.1", "unknown"}, {gptbot, "198.51.100.1", "verified"}, {"Acme/1", "203.0.113.1", "impostor"},
+			{feedbot, "192.0.2.1", "verified"}, {feedbot, "203.0.113.1", "unknown"},
+			{"UnheardOfBot/1", "203.0.113.1", "unknown"}, {chrome, "203.0.113.1", "unknown"},
+		} {
+			equal(t, c.agent+" at "+c.ip, s.as(c.agent).from(c.ip).get("/").header.Get("Identity"), c.want)
+		}
+		equal(t, "through a proxy that is not trusted", s.as(googlebot).with("X-Forwarded-For", "192.0.2.1").get("/").header.Get("Identity"), "unknown")
+	})
+}
+
+func TestADemotedImpostorHasNoPrivileges(t *testing.T) {
+	serveVerifying(t, slow+"\nUser-agent: Googlebot\nDisallow: /own/\n", "", "on_disallow abort\nban {\nafter 3\n}", func(s *site) {
+		genuine, impostor := s.as(googlebot).from("192.0.2.1"), s.as(googlebot).from("203.0.113.1")
+		impostor.want(200, "/")
+		impostor.from("203.0.113.2").want(429, "/")
+		impostor.from("198.51.100.1").want(200, "/")
+		impostor.want(0, "/private/", "/own/", "/own/")
+		contains(t, impostor.get("/").body, "Banned")
+
+		genuine.want(403, "/own/", "/own/", "/own/")
+		genuine.want(200, "/", "/private/")
+	})
+}
+
+func TestImpostorsDeny(t *testing.T) {
+	serveVerifying(t, "", "impostors deny", "exempt path /health", func(s *site) {
+		s.as(googlebot).wantBody("/", "This address does not belong to the bot whose name it uses.\n")
+		s.as(googlebot).want(200, "/robots.txt", "/health")
+		s.as(googlebot).from("192.0.2.1").want(200, "/")
+	})
+}
+
+func TestAVerifiedBotIsOneClientWhateverItsAddress(t *testing.T) {
+	serveVerifying(t, slow, "", threeStrikes, func(s *site) {
+		s.as(gptbot).from("10.0.0.1").want(200, "/")
+		s.as(gptbot).from("198.51.100.1").want(200, "/") // a clock apart from the unverified
+		s.as(gptbot).from("198.51.100.2").want(429, "/")
+		for n := range 3 {
+			s.as(gptbot).from(fmt.Sprint("198.51.100.", n)).offend(1)
+		}
+		time.Sleep(time.Minute)
+		s.as(gptbot).from("198.51.100.99").want(403, "/")
+	})
+}
+
+func TestBadRangesFailAtLoad(t *testing.T) {
+	s := newSite(t)
+	s.write("robots.txt", private)
+	contains(t, fmt.Sprint(s.tryLoad(verifying("", ""))), "ranges.txt", "no such file")
+	s.write("ranges.txt", "198.51.100.0/24\n")
+	contains(t, fmt.Sprint(s.tryLoad(verifying("ranges Gogglebot 192.0.2.1", ""))), `unknown bot "Gogglebot"`)
+}
