@@ -149,8 +149,10 @@ func (h *Handler) parseApplyTo(args []string) error {
 
 func (h *Handler) parseBot(args []string) error {
 	name, class := args[0], args[1]
-	if _, given := h.Bots[name]; given {
-		return fmt.Errorf("bot %s is given twice: expected one class for it", name)
+	for given := range h.Bots {
+		if strings.EqualFold(given, name) {
+			return fmt.Errorf("bot %s is given twice: expected one class for it", name)
+		}
 	}
 	if h.Bots == nil {
 		h.Bots = map[string]string{}

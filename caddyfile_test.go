@@ -69,7 +69,7 @@ func TestBadCaddyfileNamesItsLineAndWhatWasExpected(t *testing.T) {
 		"bot Foo browser #":                         "expected crawler, fetcher or tool",
 		"bot Foo/1.0 tool #":                        "with no version",
 		"bot Safari crawler #":                      "browsers send that word",
-		"bot Foo tool\nbot Foo crawler #":           "given twice",
+		"bot Foo tool\nbot foo crawler #":           "given twice",
 		"exempt #":                                  "expected at least one matcher",
 		"on_disallow drop #":                        "expected deny",
 		"on_disallow deny 200 #":                    "from 400 to 599",

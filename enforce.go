@@ -17,14 +17,14 @@ import (
 
 // ServeHTTP judges a request, and then answers it or hands it on.
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
-	// What the client sent, before any rewrite.
-	original := r.Context().Value(caddyhttp.OriginalRequestCtxKey).(http.Request)
-	method, target := original.Method, original.RequestURI
+	v, again := visitFor(r)
+	if again && v.isSettled(h, r) {
+		return next.ServeHTTP(w, r)
+	}
+	v.meet(h, r)
 
-	v, again := h.visitFor(r, method, target)
+	target := v.request.Target
 	switch {
-	case again && r.Context().Value(caddyhttp.ErrorCtxKey) != nil:
-		return next.ServeHTTP(w, r) // the error page of a request that was judged
 	case target == "":
 		return next.ServeHTTP(w, r) // made inside Caddy, as by a template's httpInclude
 	case asksForFile(target):
@@ -33,7 +33,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 		return next.ServeHTTP(w, r)
 	}
 
-	if method == http.MethodPost && v.request.Client.Class == agent.Browser && !h.monitors() {
+	if v.method == http.MethodPost && v.request.Client.Class == agent.Browser && !h.monitors() {
 		if page, token, pressed := cutToken(target); pressed {
 			return v.liftBan(w, page, token)
 		}

@@ -211,3 +211,15 @@ func TestMisforwardedAddressIsWarnedOfNowAndThen(t *testing.T) {
 		s.wantLogged(1, "trusted_proxies_strict")
 	})
 }
+
+func TestAMonitorChangesNothingForTheHandlerAfterIt(t *testing.T) {
+	monitor := "robots {\ninline \"" + private + "Crawl-delay: 0.001\"\nmode monitor\napply_to tools\nbot AcmeApp crawler\n}\n"
+	serve(t, slow, "route {\n"+monitor+fromFile+"\n}", func(s *site) {
+		s.as(chrome+" AcmeApp/1").want(200, "/private/")
+		s.as("").want(200, "/private/")
+		s.as(gptbot).want(403, "/private/")
+		s.as(gptbot).want(200, "/")
+		time.Sleep(time.Second)
+		s.as(gptbot).want(429, "/")
+	})
+}

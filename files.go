@@ -121,14 +121,23 @@ func expandPath(repl *caddy.Replacer, template, host string) (string, error) {
 		if name == "http.request.host" {
 			text = host
 		}
-		if name == "http.vars.root" && text != "" && !slices.Contains(strings.Split(filepath.ToSlash(text), "/"), "..") {
-			return text, nil // the owner's own folder
+		if name == "http.vars.root" && isOwnersRoot(text, host) {
+			return text, nil
 		}
 		if strings.Trim(text, ".") == "" || len(text) > maxPathElement || strings.ContainsAny(text, "/\\\x00") {
 			return nil, fmt.Errorf("{%s} is %.64q, which is not the name of a file or folder", name, text)
 		}
 		return text, nil
 	})
+}
+
+// isOwnersRoot allows ".." only at the start of a root, where no host's name can have put it.
+func isOwnersRoot(root, host string) bool {
+	elements := strings.Split(filepath.ToSlash(root), "/")
+	for host != "" && len(elements) > 1 && elements[0] == ".." {
+		elements = elements[1:]
+	}
+	return root != "" && !slices.Contains(elements, "..")
 }
 
 func (f *files) logLoad(origin, text string) {

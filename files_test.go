@@ -162,3 +162,13 @@ func TestXRobotsTagDependsOnTheURLAlone(t *testing.T) {
 		equal(t, "without the option", s.as(googlebot).get("/drafts/a").header["X-Robots-Tag"], nil)
 	})
 }
+
+func TestTheOwnersRootMayStartAbove(t *testing.T) {
+	timed(t, func(s *site) {
+		s.write("pub/robots.txt", private)
+		s.write("run/x", "")
+		s.t.Chdir(s.path("run"))
+		s.load("root ../pub\nrobots {vars.root}/robots.txt\nrespond ok")
+		s.as(gptbot).want(403, "/private/")
+	})
+}

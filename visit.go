@@ -26,36 +26,46 @@ type visit struct {
 	// address is the zero value until it is needed.
 	address policy.Address
 	// method is the client's, before any rewrite.
-	method string
+	method   string
+	tookTurn bool
 }
 
 func replacer(r *http.Request) *caddy.Replacer {
 	return r.Context().Value(caddy.ReplacerCtxKey).(*caddy.Replacer)
 }
 
-// visitFor starts a request's visit. A snippet imported twice, or into
+// visitFor returns the request's visit. A snippet imported twice, or into
 // handle_errors, runs the handler again: that visit goes on from the first.
-func (h *Handler) visitFor(r *http.Request, method, target string) (v *visit, again bool) {
+func visitFor(r *http.Request) (v *visit, again bool) {
 	vars := r.Context().Value(caddyhttp.VarsCtxKey).(map[string]any)
 	if v, again = vars[visitVar].(*visit); again {
-		if r.Context().Value(caddyhttp.ErrorCtxKey) != nil {
-			return v, true
-		}
-		v.request.Paced = v.request.Paced || v.decision.Clock != nil
-		// The first handler has held the request, and will give its turn back.
-		v.decision.Clock, v.decision.Wait = nil, 0
-	} else {
-		v = new(visit)
-		vars[visitVar] = v
-		replacer(r).Map(v.placeholder)
+		return v, true
 	}
-	v.handler, v.http, v.method = h, r, method
-	v.request.Target = target
+	// What the client sent, before any rewrite.
+	original := r.Context().Value(caddyhttp.OriginalRequestCtxKey).(http.Request)
+	v = &visit{method: original.Method, request: policy.Request{Target: original.RequestURI}}
+	vars[visitVar] = v
+	replacer(r).Map(v.placeholder)
+	return v, false
+}
+
+// isSettled reports whether a request that has met a handler needs no judging by the
+// next: it is on its error page, or two monitors would count one offence twice.
+func (v *visit) isSettled(next *Handler, r *http.Request) bool {
+	return r.Context().Value(caddyhttp.ErrorCtxKey) != nil || next.monitors() && v.decision.Verdict.Refuses()
+}
+
+// meet starts a handler's judgement afresh, except that a request takes one real turn at most.
+func (v *visit) meet(h *Handler, r *http.Request) {
+	if v.decision.Clock != nil && !v.handler.monitors() {
+		v.tookTurn = true
+	}
+	v.request.Paced = v.tookTurn || h.monitors() && (v.request.Paced || v.decision.Clock != nil)
+	v.handler, v.http, v.decision = h, r, policy.Decision{}
 	v.request.Client = h.recognizer.Identify(firstValue(r.Header, "User-Agent"))
 	if v.request.Client.Name != "" {
-		v.request.Client = v.request.Client.Calling(method, firstValue(r.Header, "Authorization") != "")
+		v.request.Client = v.request.Client.Calling(v.method, firstValue(r.Header, "Authorization") != "")
 	}
-	return v, again
 }
 
 // firstValue is Header.Get for a name that is already canonical.
