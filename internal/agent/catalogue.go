@@ -39,12 +39,13 @@ const (
 	OptOut    // a name that governs the use of content, and that no crawler answers to
 	anywhere  // counts inside a browser's header too
 	library   // what other clients are built on; their own name comes first
+	inApps    // a library of phones' apps, which can be called anything
 	overrides // wins over names before it
 )
 
 var traitNames = map[string]Trait{
 	"search-engine": SearchEngine, "no-star": IgnoresStar, "no-crawl-delay": IgnoresCrawlDelay,
-	"opt-out": OptOut, "anywhere": anywhere, "library": library, "overrides": overrides,
+	"opt-out": OptOut, "anywhere": anywhere, "library": library, "in-apps": inApps, "overrides": overrides,
 }
 
 // isFamily reports whether the line stands for all unlisted names that start alike.

@@ -276,6 +276,9 @@ func (s *scan) wordAsVersion(start, end int) {
 }
 
 func (s *scan) sight(seen sighting) {
+	if seen.bot != nil && seen.bot.Traits&inApps != 0 {
+		s.marks |= app
+	}
 	// When full, the last place goes to the newest: a bot's name tends to come after a device's.
 	s.sighted = min(s.sighted+1, len(s.sightings))
 	s.sightings[s.sighted-1] = seen

@@ -13,6 +13,7 @@ const (
 	device                      // a phone, tablet, TV or console; comments name its model
 	app                         // an app or its web view, which can be called anything
 	khtml                       // opens the one comment that a browser never adds to
+	safari                      // what a phone's browser says, and an iPhone's web view does not
 	compatible                  // what follows is the client's real name
 	borrowing                   // what follows is somebody else's name
 	contact                     // a URL or an e-mail address
@@ -25,12 +26,14 @@ var vocabulary = map[mark]string{
 		ppc, mac, os, x, nt, cpu, en, en-us, en-gb, ubuntu, debian, fedora, touch, tablet, browser, .net, clr, sv1, profile`,
 	mozilla: `mozilla`,
 	engine: `applewebkit, webkit, gecko, msie, internet explorer, trident, presto, goanna, servo, chrome, chromium, crios,
-		firefox, fxios, safari, edge, edg, edga, edgios, opera, opr, vivaldi, brave, yabrowser, samsungbrowser, ucbrowser,
+		firefox, fxios, edge, edg, edga, edgios, opera, opr, vivaldi, brave, yabrowser, samsungbrowser, ucbrowser,
 		ucweb, konqueror, netscape, icab, omniweb, netfront, netsurf, ladybird, dillo, lynx, elinks, w3m, dolfin,
-		up.browser, teleca, obigo, polaris, antgalio, operamini, mqqbrowser, docomo, duckduckgo`,
+		up.browser, teleca, obigo, polaris, antgalio, operamini, mqqbrowser, docomo, duckduckgo,
+		links, emacs, edbrowse, ibrowse`,
 	engine | device: `hbbtv, midp, configuration, iemobile, nokiabrowser, nintendobrowser, inettvbrowser, ce-html`,
 	engine | khtml:  `khtml`,
-	platform:        `windows, macintosh, x11, linux, cros, freebsd, openbsd, netbsd, sunos, haiku, fuchsia, unknown`,
+	engine | safari: `safari`,
+	platform:        `windows, macintosh, x11, linux, cros, freebsd, openbsd, netbsd, sunos, haiku, amigaos, fuchsia, unknown`,
 	device: `android, andr0id, iphone, ipad, ipod, ios, ipados, tvos, watchos, windows phone, windows mobile, windows ce,
 		harmonyos, openharmony, kaios, blackberry, bb10, symbian, symbianos, series40, series60, bada, meego, sailfish,
 		tizen, webos, web0s, netcast, smarttv, smart-tv, smarttva, smarthub, tv, dtv, nettv, googletv, appletv, crkey,

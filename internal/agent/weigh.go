@@ -13,6 +13,9 @@ const (
 
 // weigh decides who the client is. In doubt it prefers a browser to a tool, and a tool to a crawler.
 func (s *scan) weigh() Client {
+	if s.marks&(device|khtml|safari) == device|khtml {
+		s.marks |= app
+	}
 	var best *sighting
 	strongest := claimNone
 	for i := range s.sighted {
@@ -102,7 +105,9 @@ func (s *scan) claim(seen *sighting) int {
 func (s *scan) believesListed(seen *sighting) bool {
 	hasVersion := seen.place&versioned != 0
 	if seen.bot.Traits&anywhere != 0 {
-		return hasVersion || !s.describesDevice(seen)
+		// An app can share its name with its maker's crawler.
+		mayBeApp := s.marks&app != 0 && !s.declaresItself() && seen.bot.Class == Crawler && seen.bot.Traits&(overrides|SearchEngine) == 0
+		return !mayBeApp && (hasVersion || !s.describesDevice(seen))
 	}
 	isOwnName := seen.place&leads != 0 || s.own.rank != 0 && s.own.start == seen.start
 	// Any other name could as well be an app's, so it needs the place of a bot's name.
@@ -115,6 +120,8 @@ func (s *scan) believesListed(seen *sighting) bool {
 		return true
 	case seen.bot.isFamily():
 		return false
+	case seen.bot.Traits&inApps != 0 && !s.looksLikeBrowser():
+		return hasVersion || isOwnName
 	case s.isPersonal():
 		return seen.place&leads != 0 && seen.bot.Class != Crawler && !s.looksLikeBrowser()
 	}

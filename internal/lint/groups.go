@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/caddyrobots/caddy-robots/internal/agent"
 	"github.com/caddyrobots/caddy-robots/internal/syntax"
@@ -95,7 +96,10 @@ func (l *linter) bindsSomeone(line syntax.Line, name string) bool {
 			"Keep it as an opt-out. To refuse requests, name the crawler.")
 	case bot != nil:
 		return true
-	case strings.Contains(name, ","):
+	case readerOf(plainName(name)) != nil:
+		meant := readerOf(plainName(name)).Name
+		l.add(line, "unmatched-name", serious, fmt.Sprintf("The punctuation is part of the name, so this is not the group of %s.", meant), write(syntax.UserAgent, meant))
+	case strings.Contains(name, ",") || firstBot != nil && readerOf(name[strings.LastIndexByte(name, ' ')+1:]) != nil:
 		l.add(line, "unmatched-name", serious, "The whole value is one name, which no client has.", "Give each name a User-agent line of its own.")
 	case strings.Contains(name, "*"):
 		l.add(line, "unmatched-name", serious, "A name takes no wildcard, so no client has this one.", "Write each bot's whole name, or * alone.")
@@ -105,6 +109,16 @@ func (l *linter) bindsSomeone(line syntax.Line, name string) bool {
 		return true
 	}
 	return false
+}
+
+// plainName undoes what copying from a page or a list adds to a name.
+func plainName(name string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.Is(unicode.Pd, r) {
+			return '-'
+		}
+		return r
+	}, strings.TrimFunc(name, func(r rune) bool { return unicode.IsPunct(r) || unicode.IsSymbol(r) }))
 }
 
 // samplesOfStar returns some URLs that the * group forbids, unless it forbids
@@ -153,11 +167,13 @@ func (l *linter) losesStarRules(line syntax.Line, name string, forbidden []strin
 	return true
 }
 
-// invitedNames returns the names whose only rule is an empty Disallow. "Allow: /" needs no list, as it matches.
+// invitedNames returns the names whose only Disallow is an empty one. "Allow: /" needs no list, as it matches.
 func invitedNames(text string) map[string]bool {
+	isEmpty := func(line syntax.Line) bool { return line.Field.IsRule() && line.Value == "" }
+	forbids := func(line syntax.Line) bool { return line.Field == syntax.Disallow && line.Value != "" }
 	invited := map[string]bool{}
 	for section := range syntax.Sections(text) {
-		if slices.ContainsFunc(section.Members, func(line syntax.Line) bool { return line.Field.IsRule() && line.Value == "" }) {
+		if slices.ContainsFunc(section.Members, isEmpty) && !slices.ContainsFunc(section.Members, forbids) {
 			for _, line := range section.Agents {
 				invited[syntax.Name(line.Value)] = true
 			}
@@ -179,6 +195,7 @@ func (l *linter) delays(section syntax.Section) {
 			ignorer = bot
 		}
 	}
+	inForce := l.delaysInForce(section)
 	for _, line := range section.Members {
 		delay, _ := line.Delay()
 		if delay > 0 && ignorer != nil {
@@ -186,11 +203,23 @@ func (l *linter) delays(section syntax.Section) {
 				fmt.Sprintf("%s does not read this line. As the group names it, it gets 429s, and days of those take a site out of its index.", ignorer.Name),
 				fmt.Sprintf("Remove the line from the group of %s, unless you mean to slow it by force.", ignorer.Name))
 		}
-		if delay > tooLong {
+		if delay > tooLong && inForce[line.Number] {
 			l.add(line, "long-delay", severity(bindsSearch), fmt.Sprintf("A crawler can fetch %s, which is too few to keep a site indexed.", pagesADay(delay)),
 				"The unit is seconds. "+write(syntax.CrawlDelay, "10"))
 		}
 	}
+}
+
+// delaysInForce returns the numbers of the lines that pace a section's names.
+func (l *linter) delaysInForce(section syntax.Section) map[int]bool {
+	numbers := map[int]bool{}
+	for _, name := range section.Agents {
+		if group := l.file.Group(syntax.Name(name.Value)); group != nil {
+			_, line := group.CrawlDelay()
+			numbers[line.Number] = true
+		}
+	}
+	return numbers
 }
 
 func pagesADay(delay time.Duration) string {

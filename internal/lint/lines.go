@@ -12,8 +12,8 @@ import (
 // Faults that show in a line by itself.
 
 var (
-	secondField = regexp.MustCompile(`(?i)[\s\p{Z}>](user-agent|(dis)?allow|crawl-delay|sitemap) ?:|(user-agent|(dis)?allow|crawl-delay|sitemap): `)
-	secondPath  = regexp.MustCompile(`[^\s\p{Z}][\s\p{Z}]+/[^\s\p{Z}]|/[,;]/`)
+	secondField = regexp.MustCompile(`(?i)[\s\p{Z}>](user-agent|(dis)?allow|crawl-delay|sitemap) ?:|(user-agent|(dis)?allow|crawl-delay|sitemap): |(dis)?allow:/`)
+	secondPath  = regexp.MustCompile(`[^\s\p{Z}][\s\p{Z}]+(/[^\s\p{Z}]|\*\.)|[,;]/`)
 	webAddress  = regexp.MustCompile(`(?i)^(https?://|www\.)[^/]*`)
 	markup      = regexp.MustCompile(`(?i)</?(br|p|pre|div|html|head|body)\b[^>]*>`)
 )
@@ -64,7 +64,7 @@ func (l *linter) line(line syntax.Line, inGroup bool) {
 			l.add(line, "not-enforced", note, fmt.Sprintf("Search engines do not read %s in robots.txt.", line.Field),
 				"Set the option x_robots_tag, which sends it as a header.")
 		} else if line.Value != "" && !strings.ContainsAny(line.Value[:1], "/*") {
-			l.add(line, "no-leading-slash", note, "This line matches nothing: a path must start with / or *.", write(line.Field, "/"+line.Value))
+			l.add(line, "no-leading-slash", note, "This line matches nothing: a path must start with / or *.", write(line.Field, rooted(webAddress.ReplaceAllString(line.Value, ""))))
 		}
 	case syntax.VisitTime:
 		l.add(line, "not-enforced", note, "Visit-time is not enforced: bots are served at any hour.", "Limit their load with Crawl-delay.")
@@ -124,7 +124,9 @@ func nearestField(key string) syntax.Field {
 	if len(key) > 32 || strings.HasPrefix(key, "/") {
 		return syntax.Unknown
 	}
-	key = letters(key)
+	if key = letters(key); key == "deny" || key == "block" {
+		return syntax.Disallow
+	}
 	nearest, least := syntax.Unknown, 3
 	for field := syntax.UserAgent; field <= syntax.Sitemap; field++ {
 		name := letters(field.String())
@@ -176,10 +178,14 @@ func (l *linter) rule(line syntax.Line) {
 
 // rooted guesses what a path with no leading slash was meant to be.
 func rooted(value string) string {
-	value = strings.Trim(value, `"'“”`)
+	value = strings.TrimLeft(strings.Trim(value, `"'“”`), "^: ")
 	switch value = strings.TrimPrefix(strings.ReplaceAll(value, `\`, "/"), "./"); {
 	case strings.HasPrefix(value, "/"):
 		return value
+	case strings.EqualFold(value, "all"):
+		return "/"
+	case strings.EqualFold(value, "none"):
+		return ""
 	case strings.IndexAny(value, ".?&") == 0:
 		return "/*" + value
 	}
