@@ -3,6 +3,7 @@ package robots_test
 import (
 	"fmt"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -72,6 +73,17 @@ func TestAVerifiedBotIsOneClientWhateverItsAddress(t *testing.T) {
 		}
 		time.Sleep(time.Minute)
 		s.as(gptbot).from("198.51.100.99").want(403, "/")
+	})
+}
+
+func TestABanEndsWhenAnImpostorProvesToBeASearchEngine(t *testing.T) {
+	serveVerifying(t, private, "ranges bingbot DIR/ranges.txt", "ban {\nafter 1\n}", func(s *site) {
+		s.as(bingbot).want(403, "/private/", "/")
+		s.write("ranges.txt", "203.0.113.0/24\n")
+		time.Sleep(11 * time.Second)
+		s.as(bingbot).get("/")
+		synctest.Wait()
+		s.as(bingbot).want(200, "/")
 	})
 }
 

@@ -60,7 +60,7 @@ type Ban struct {
 	// Count is how many bans the subject has had in a row.
 	Count  int  `json:"count"`
 	Lifted bool `json:"lifted,omitempty"`
-	// Unlisted is set if a client chose the name, and so could fill the list with names.
+	// Unlisted is set if a client may have made up the name or the host, and so could fill the list.
 	Unlisted bool `json:"unlisted,omitempty"`
 }
 

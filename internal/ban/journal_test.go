@@ -192,6 +192,24 @@ func TestTheFileStaysInProportion(t *testing.T) {
 	})
 }
 
+func TestAFullListKeepsBansByHandAndTheNewest(t *testing.T) {
+	onDisk(t, "", func(d *disk) {
+		d.SetLimit(3)
+		d.Impose(time.Now(), Ban{Subject: Subject{Host: Any, Bot: "owners"}, Reason: ByHand}, hour)
+		for _, bot := range []string{"a", "b", "c", "d"} {
+			d.ban(bot)
+			time.Sleep(time.Second)
+		}
+		d.wantBanned("c", "d", "owners")
+		// The file still has those that were dropped, and is read again before it is replaced.
+		d.must(readRecords(strings.NewReader(read(t, d.path)), func(b *Ban) {
+			if d.Merge(time.Now(), b); b.Bot == "b" {
+				d.wantBanned("c", "d", "owners")
+			}
+		}))
+	})
+}
+
 func FuzzJournal(f *testing.F) {
 	f.Add(read(f, "testdata/v1.jsonl"))
 	f.Fuzz(func(t *testing.T, content string) {

@@ -17,7 +17,27 @@ import (
 const (
 	shortestMemory = 24 * time.Hour
 	sweepInterval  = time.Minute
+	// An address with this many records may be making up hosts.
+	crowded = 32
 )
+
+// The tiers of the list. A record can push out only those of its own tier or a lower one.
+const (
+	unlisted = iota
+	listed
+	byHand
+	tiers
+)
+
+func (b *Ban) tier() int {
+	switch {
+	case b.Reason == ByHand:
+		return byHand
+	case b.Unlisted:
+		return unlisted
+	}
+	return listed
+}
 
 // Change is a new version of a record.
 type Change struct {
@@ -34,20 +54,20 @@ type List struct {
 	presence [1 << 16]atomic.Int32
 	size     atomic.Int32
 
-	mu               sync.Mutex
-	listed, unlisted *simplelru.LRU[uint64, *Ban]
-	watchers         []*func(Change)
-	swept            time.Time
-	limit            int
+	mu       sync.Mutex
+	tiers    [tiers]*simplelru.LRU[uint64, *Ban]
+	watchers []*func(Change)
+	swept    time.Time
+	limit    int
 }
 
 // NewList returns a list of at most limit records.
 func NewList(limit int) *List {
 	l := &List{seed: maphash.MakeSeed(), limit: limit}
 	onRemove := func(_ uint64, b *Ban) { l.count(b, -1) }
-	// Neither fails, or fills: makeRoom drops first.
-	l.listed, _ = simplelru.NewLRU(math.MaxInt, onRemove)
-	l.unlisted, _ = simplelru.NewLRU(math.MaxInt, onRemove)
+	for i := range l.tiers {
+		l.tiers[i], _ = simplelru.NewLRU(math.MaxInt, onRemove) // it neither fails nor fills: makeRoom drops first
+	}
 	return l
 }
 
@@ -82,22 +102,18 @@ func (l *List) count(b *Ban, change int32) {
 	l.size.Add(change)
 }
 
-func (l *List) tier(b *Ban) *simplelru.LRU[uint64, *Ban] {
-	if b.Unlisted {
-		return l.unlisted
-	}
-	return l.listed
-}
+func (l *List) remove(b *Ban) { l.tiers[b.tier()].Remove(l.key(b.Subject)) }
 
 func (l *List) key(s Subject) uint64 { return maphash.Comparable(l.seed, s) }
 
 func (l *List) record(s Subject) *Ban {
 	key := l.key(s)
-	if b, found := l.listed.Peek(key); found {
-		return b
+	for _, tier := range l.tiers {
+		if b, found := tier.Peek(key); found {
+			return b
+		}
 	}
-	b, _ := l.unlisted.Peek(key)
-	return b
+	return nil
 }
 
 // Record returns a subject's record, in force or not, or nil.
@@ -116,7 +132,7 @@ func (l *List) Find(now time.Time, s Subject) *Ban {
 	defer l.mu.Unlock()
 	for _, s.Host = range [...]string{Any, s.Host} {
 		if b := l.record(s); b != nil && b.InForce(now) {
-			l.tier(b).Get(l.key(s))
+			l.tiers[b.tier()].Get(l.key(s))
 			return b
 		}
 	}
@@ -131,6 +147,7 @@ func (l *List) Impose(now time.Time, draft Ban, term Term) *Ban {
 	b, now := &draft, now.UTC()
 	b.Host, b.Bot, b.Rule = strings.Clone(b.Host), storable(b.Bot), storable(b.Rule)
 	b.Since, b.Updated, b.Count = now, now, 1
+	b.Unlisted = b.Unlisted || b.Reason != ByHand && b.Network.IsValid() && l.presenceOf(b.Network).Load() >= crowded
 	if last := l.record(b.Subject); last != nil && now.Before(last.Forget) {
 		if last.InForce(now) && b.Reason != ByHand {
 			return last
@@ -200,11 +217,12 @@ func (l *List) Merge(now time.Time, b *Ban) {
 }
 
 func (l *List) put(now time.Time, c Change) bool {
-	key := l.key(c.Subject)
-	if !l.listed.Remove(key) && !l.unlisted.Remove(key) && !l.makeRoom(now, c.Ban) {
+	if last := l.record(c.Subject); last != nil {
+		l.remove(last)
+	} else if !l.makeRoom(now, c) {
 		return false
 	}
-	l.tier(c.Ban).Add(key, c.Ban)
+	l.tiers[c.tier()].Add(l.key(c.Subject), c.Ban)
 	l.count(c.Ban, 1)
 	for _, watcher := range l.watchers {
 		(*watcher)(c)
@@ -213,28 +231,36 @@ func (l *List) put(now time.Time, c Change) bool {
 }
 
 // makeRoom never drops a ban in force for a name that a client made up, and gives such names half the list at most.
-func (l *List) makeRoom(now time.Time, b *Ban) bool {
-	full := func() bool { return l.Len() >= l.limit || b.Unlisted && l.unlisted.Len() >= (l.limit+1)/2 }
+func (l *List) makeRoom(now time.Time, c Change) bool {
+	full := func() bool { return l.Len() >= l.limit || c.Unlisted && l.tiers[unlisted].Len() >= (l.limit+1)/2 }
 	if full() && now.Sub(l.swept) >= sweepInterval {
 		l.swept = now
 		for _, old := range l.records() {
 			if !now.Before(old.Until) {
-				l.tier(old).Remove(l.key(old.Subject))
+				l.remove(old)
 			}
 		}
 	}
-	if b.Unlisted {
+	if c.Unlisted || !c.InForce(now) {
 		return !full()
 	}
-	for full() {
-		if _, _, dropped := l.unlisted.RemoveOldest(); !dropped {
-			l.listed.RemoveOldest()
+	for tier := unlisted; tier <= c.tier() && full(); {
+		// What was dropped once, and is read again, must not push out what came after it.
+		if _, old, found := l.tiers[tier].GetOldest(); found && (c.Own || tier < c.tier() || old.Updated.Before(c.Updated)) {
+			l.remove(old)
+		} else {
+			tier++
 		}
 	}
-	return true
+	return !full()
 }
 
-func (l *List) records() []*Ban { return append(l.listed.Values(), l.unlisted.Values()...) }
+func (l *List) records() (all []*Ban) {
+	for _, tier := range l.tiers {
+		all = append(all, tier.Values()...)
+	}
+	return all
+}
 
 func (l *List) matching(keep func(*Ban) bool) []*Ban {
 	l.mu.Lock()

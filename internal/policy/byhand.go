@@ -30,7 +30,9 @@ func (s Selector) subject() (subject ban.Subject, err error) {
 	if len(bot) > agent.MaxName || strings.Contains(bot, "/") {
 		return subject, fmt.Errorf("bad bot %.80q: expected a name with no version, such as GPTBot", bot)
 	}
-	subject = ban.Subject{Host: CanonicalHost(host), Bot: agent.KeyOf(bot)}
+	if subject = (ban.Subject{Host: host, Bot: agent.KeyOf(bot)}); host != ban.Any {
+		subject.Host = CanonicalHost(host)
+	}
 	if address := strings.TrimSpace(s.Address); address != "" {
 		subject.Network, err = parseNetwork(address)
 	}

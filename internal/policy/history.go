@@ -48,6 +48,13 @@ func (h *History) Observe(now time.Time, host string, handler, initial, rules ui
 	return since
 }
 
+// ObserveNone notes that a client was told of no file. If the host has had none, its first is then a change.
+func (h *History) ObserveNone(host string, handler uint64) {
+	h.hosts.Update(strings.Clone(host), func(old []version) ([]version, bool) {
+		return []version{{handler: handler}}, len(old) == 0
+	})
+}
+
 // changedAt compares rules with the handler's own last ones or, for a handler
 // that is new, with the latest of the host: those from before the reload.
 func changedAt(now time.Time, versions []version, handler, rules uint64) time.Time {

@@ -76,10 +76,11 @@ func (j *judgement) findBan() *ban.Ban {
 	case j.Client.Class != agent.Crawler || j.Enjoys(agent.SearchEngine):
 		subjects = subjects[:2]
 	}
+	// Earned bans end when ban and trap are taken out, or when a seeming impostor proves to be a search engine.
+	earnedHold := j.Punishment.isOn() && (j.Identity != verify.Verified || !j.Client.Is(agent.SearchEngine))
 	for _, subject := range subjects {
 		subject.Host = j.Host
-		// Taking ban and trap out of the configuration ends what they imposed.
-		if b := j.Bans.Find(j.now, subject); b != nil && (j.Punishment.isOn() || b.Reason == ban.ByHand) {
+		if b := j.Bans.Find(j.now, subject); b != nil && (earnedHold || b.Reason == ban.ByHand) {
 			return b
 		}
 	}

@@ -54,9 +54,17 @@ func rangesInJSON(text string) (prefixes []netip.Prefix, _ error) {
 	}
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.UseNumber()
+	lists := 0
 	for token, err := decoder.Token(); err == nil; token, err = decoder.Token() {
+		switch token {
+		case json.Delim('['):
+			lists++
+		case json.Delim(']'):
+			lists--
+		}
+		// A lone address is not a list: an error message may quote the caller's.
 		value, _ := token.(string)
-		if prefix, err := parseRange(value); err == nil {
+		if prefix, err := parseRange(value); err == nil && (lists > 0 || strings.Contains(value, "/")) {
 			prefixes = append(prefixes, prefix)
 		}
 	}

@@ -161,7 +161,8 @@ func text(body string) func(http.ResponseWriter) {
 
 func TestABadListKeepsTheLastGoodOne(t *testing.T) {
 	for what, bad := range map[string]func(http.ResponseWriter){
-		"empty": text(""), "no ranges": text(`{"prefixes": []}`), "cut": text(published[:90]), "a page": text("<html>Sorry</html>"),
+		"an error as JSON": text(`{"error": "slow down", "your_ip": "203.0.113.5"}`),
+		"empty":            text(""), "no ranges": text(`{"prefixes": []}`), "cut": text(published[:90]), "a page": text("<html>Sorry</html>"),
 		"huge": text(strings.Repeat("198.51.100.1\n", 400_000)), "everything": text("0.0.0.0/0"),
 		"an error": func(w http.ResponseWriter) { http.Error(w, "198.51.100.1", http.StatusBadGateway) },
 		"cut lines": func(w http.ResponseWriter) {
