@@ -14,6 +14,8 @@ import (
 
 	"github.com/caddyrobots/caddy-robots/internal/ban"
 	"github.com/caddyrobots/caddy-robots/internal/policy"
+	"github.com/caddyrobots/caddy-robots/internal/report"
+	"github.com/caddyrobots/caddy-robots/internal/stats"
 )
 
 func init() {
@@ -34,6 +36,8 @@ func (adminAPI) CaddyModule() caddy.ModuleInfo {
 // Routes implements [caddy.AdminRouter].
 func (adminAPI) Routes() []caddy.AdminRoute {
 	return []caddy.AdminRoute{
+		adminRoute("/robots/stats", (*state).serveStats, http.MethodGet),
+		adminRoute("/robots/report", (*state).serveReport, http.MethodGet),
 		adminRoute("/robots/bans", (*state).serveBans, http.MethodGet, http.MethodPost, http.MethodDelete),
 	}
 }
@@ -69,6 +73,31 @@ func readQuery(r *http.Request, names ...string) (url.Values, error) {
 		}
 	}
 	return query, err
+}
+
+// askedReport returns the report of the host in the query, or of all.
+func (s *state) askedReport(r *http.Request) (report.Report, error) {
+	query, err := readQuery(r, "host")
+	if host := query.Get("host"); host != "" {
+		return s.reportOf(policy.CanonicalHost(host)), err
+	}
+	return s.reportOfAll(), err
+}
+
+func (s *state) serveStats(w http.ResponseWriter, r *http.Request) error {
+	asked, err := s.askedReport(r)
+	if err == nil {
+		writeJSON(w, stats.Status{Since: s.since.UTC().Truncate(time.Second), Snapshot: asked.Snapshot, ActiveBans: len(asked.Bans), HeldRequests: s.heldRequests()})
+	}
+	return err
+}
+
+func (s *state) serveReport(w http.ResponseWriter, r *http.Request) error {
+	asked, err := s.askedReport(r)
+	if err == nil {
+		writeReport(w, asked)
+	}
+	return err
 }
 
 // serveBans answers with the bans that it lists, imposes or lifts.

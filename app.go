@@ -63,11 +63,14 @@ func (a *App) Provision(ctx caddy.Context) error {
 	a.events = events.(*caddyevents.App)
 
 	value, _, err := shared.LoadOrNew(appName, func() (caddy.Destructor, error) { return newState(a), nil })
-	a.state, _ = value.(*state)
-	return err
+	if err != nil {
+		return err
+	}
+	a.state = value.(*state)
+	return ctx.GetMetricsRegistry().Register(metrics{a.state})
 }
 
-// Start applies the configuration to the state. Until then it may yet be rejected.
+// Start applies the configuration to the state. Caddy does not call it to validate.
 func (a *App) Start() error {
 	a.state.start(a)
 	return nil
@@ -81,6 +84,7 @@ func (a *App) Cleanup() error {
 	if a.state == nil {
 		return nil
 	}
+	a.state.leave(a)
 	_, err := shared.Delete(appName)
 	return err
 }

@@ -79,6 +79,10 @@ func TestAnIPv6NetworkIsOneClient(t *testing.T) {
 		}
 		s.as(gptbot).from("2001:db8::99").want(403, "/")
 		s.as(gptbot).from("2001:db8:0:1::1").want(200, "/")
+
+		s.as(gptbot).from("64:ff9b::192.0.2.1").offend(3)
+		s.as(gptbot).from("192.0.2.1").want(403, "/")
+		s.as(gptbot).from("64:ff9b::192.0.2.2").want(200, "/")
 	})
 }
 
@@ -174,6 +178,49 @@ func TestGraceFollowsAChangeOfTheRules(t *testing.T) {
 		wantBan("after a reload that changes the rules", false)
 		s.load(withOptions(oneStrike + "\ngrace 0"))
 		wantBan("with no grace", true)
+	})
+}
+
+func TestAFirstFileIsAChangeOnceThereWasSaidToBeNone(t *testing.T) {
+	timed(t, func(s *site) {
+		s.load("robots {\nban {\nafter 1\n}\n}\nroot DIR\nfile_server")
+		s.as(gptbot).want(404, "/robots.txt")
+		s.write("robots.txt", private)
+		time.Sleep(11 * time.Second)
+		s.as(gptbot).want(200, "/robots.txt")
+		s.as(gptbot).offend(1)
+		s.as(gptbot).want(404, "/")
+	})
+}
+
+func TestARejectedReloadChangesNothing(t *testing.T) {
+	timed(t, func(s *site) {
+		s.write("robots.txt", private)
+		s.load(withOptions(threeStrikes))
+		s.global = "robots {\nmax_entries 1\n}"
+		for range 10 { // apps start in any order
+			contains(t, fmt.Sprint(s.tryLoad("bind no-such-network/a\n"+withOptions(threeStrikes))), "start")
+		}
+		for _, bot := range []string{gptbot, ccbot} {
+			s.as(bot).offend(3)
+		}
+		s.as(gptbot).want(403, "/")
+		s.as(ccbot).want(403, "/")
+	})
+}
+
+func TestNewHostsCannotPushOutABan(t *testing.T) {
+	timed(t, func(s *site) {
+		s.global = "robots {\nmax_entries 100\n}"
+		s.write("robots.txt", private)
+		s.load(withOptions("ban {\nafter 1\n}"))
+		s.as(ccbot).from("192.0.2.1").offend(1)
+		s.as(gptbot).at("*").offend(1)
+		s.as(gptbot).want(200, "/")
+		for n := range 200 {
+			s.as(gptbot).at(fmt.Sprint(n, ".example")).offend(1)
+		}
+		s.as(ccbot).from("192.0.2.1").want(403, "/")
 	})
 }
 

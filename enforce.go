@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -24,12 +23,17 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 	v.meet(h, r)
 
 	target := v.request.Target
-	switch {
-	case target == "":
+	if target == "" {
 		return next.ServeHTTP(w, r) // made inside Caddy, as by a template's httpInclude
-	case asksForFile(target):
+	}
+	own := isOwnRequest(r)
+	if !again && !own {
+		defer v.record()
+	}
+	switch {
+	case policy.AsksForFile(target):
 		return v.serveFile(w, next)
-	case isOwnRequest(r):
+	case own:
 		return next.ServeHTTP(w, r)
 	}
 
@@ -77,6 +81,7 @@ func (v *visit) decide(file *source.File) {
 		// Also with no ban or trap: a reload that adds one may change the rules too.
 		v.request.RulesChanged = h.state.history.Observe(now, host, h.files.id, h.files.initial, file.Fingerprint)
 	}
+	v.judged = now
 	v.request.Identity = v.identify(now)
 	v.decision = h.engine.Decide(now, rules, &v.request, v)
 }
@@ -91,12 +96,6 @@ func (v *visit) addRobotsTag(header http.Header) {
 	}
 }
 
-func asksForFile(target string) bool {
-	// Most targets are ruled out without being read.
-	mayBe := strings.HasPrefix(target, "/rob") || target[0] != '/' || strings.Contains(target[:min(len(target), 4)], "%")
-	return mayBe && len(target) <= policy.MaxURL && robotstxt.NewURL(target).IsRobotsTxt()
-}
-
 func (v *visit) serveFile(w http.ResponseWriter, next caddyhttp.Handler) error {
 	h, r := v.handler, v.http
 	if v.method != http.MethodGet && v.method != http.MethodHead || h.files.fromSite() && isOwnRequest(r) {
@@ -104,6 +103,7 @@ func (v *visit) serveFile(w http.ResponseWriter, next caddyhttp.Handler) error {
 	}
 	file := v.file(time.Now(), source.ForRefresh)
 	if file == nil {
+		h.state.history.ObserveNone(v.host(), h.files.id)
 		return next.ServeHTTP(w, r)
 	}
 	v.decide(file)

@@ -61,7 +61,7 @@ func (h *Handler) newFiles() (*files, error) {
 	f := &files{id: lastFilesID.Add(1), logger: h.logger, robotsTag: h.XRobotsTag, path: caddy.NewReplacer().ReplaceKnown(h.File, "")}
 	f.perRequest = strings.Contains(f.path, "{")
 	compiler := source.NewCompiler(source.Additions{Append: h.Append, Trap: h.engine.Punishment.Trap, RobotsTag: h.XRobotsTag}, f.logLoad)
-	f.cache = &source.Cache{Compiler: compiler, Report: f.logFailure, Refresh: diskRefresh}
+	f.cache = &source.Cache{Compiler: compiler, Report: f.logFailure, Refresh: diskRefresh, Failures: &h.state.loadFailures}
 
 	var first *source.File
 	var err error

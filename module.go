@@ -100,6 +100,7 @@ type Handler struct {
 	state      *state
 	logger     *zap.Logger
 	advice     *zap.Logger
+	logsAccess bool
 	// Closed by a reload or a shutdown, to free held requests.
 	stopping <-chan struct{}
 	stop     context.CancelFunc
@@ -159,6 +160,7 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 	// A shutdown waits for requests before it cleans modules up.
 	if server, ok := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server); ok {
 		server.RegisterOnShutdown(stop)
+		h.logsAccess = server.Logs != nil
 	}
 	return nil
 }

@@ -2,7 +2,10 @@ package robots
 
 import (
 	"path/filepath"
+	"slices"
+	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/caddyserver/caddy/v2"
 	"go.uber.org/zap"
@@ -10,6 +13,7 @@ import (
 	"github.com/caddyrobots/caddy-robots/internal/ban"
 	"github.com/caddyrobots/caddy-robots/internal/policy"
 	"github.com/caddyrobots/caddy-robots/internal/source"
+	"github.com/caddyrobots/caddy-robots/internal/stats"
 )
 
 // shared holds what outlives a reload, for as long as any configuration uses it.
@@ -19,6 +23,10 @@ var shared = caddy.NewUsagePool()
 type state struct {
 	// app is that of the running configuration, whose log and events are used.
 	app atomic.Pointer[App]
+	// started has two apps during a reload, until the old one ends or the new one is rejected.
+	started []*App
+	mu      sync.Mutex
+
 	// What is only monitored must not cost an enforced client anything.
 	enforced, monitored policy.Records
 	history             *policy.History
@@ -26,6 +34,11 @@ type state struct {
 	fetches             source.Limits
 	held, tarpits       slots
 	stopRelays          []func()
+
+	since                       time.Time
+	stats                       *stats.Collector
+	totals                      stats.Totals
+	loadFailures, storeFailures atomic.Int64
 }
 
 // newState reads the bans on disk, and writes nothing until start.
@@ -34,9 +47,12 @@ func newState(app *App) *state {
 		enforced:  policy.NewRecords(app.MaxEntries),
 		monitored: policy.NewRecords(app.MaxEntries),
 		history:   policy.NewHistory(),
+		since:     time.Now(),
+		stats:     stats.New(),
 	}
 	s.app.Store(app)
 	s.journal = ban.OpenJournal(filepath.Join(caddy.AppDataDir(), "robots", "bans.jsonl"), s.enforced.Bans, func(err error) {
+		s.storeFailures.Add(1)
 		s.logger().Error("there is a fault with the bans on disk; those in memory are enforced", zap.Error(err))
 	})
 	s.stopRelays = []func(){
@@ -49,11 +65,34 @@ func newState(app *App) *state {
 
 func (s *state) logger() *zap.Logger { return s.app.Load().logger }
 
+func (s *state) heldRequests() int { return int(s.held.taken.Load() + s.tarpits.taken.Load()) }
+
 func (s *state) start(app *App) {
-	s.app.Store(app)
-	s.enforced.Resize(app.MaxEntries)
-	s.monitored.Resize(app.MaxEntries)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.started = append(s.started, app)
+	s.followStarted()
 	s.journal.Start()
+}
+
+func (s *state) leave(app *App) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.started = slices.DeleteFunc(s.started, func(other *App) bool { return other == app })
+	if len(s.started) > 0 {
+		s.followStarted()
+	}
+}
+
+// followStarted shrinks no table for a configuration that may yet be rejected.
+func (s *state) followStarted() {
+	size := 0
+	for _, app := range s.started {
+		size = max(size, app.MaxEntries)
+	}
+	s.app.Store(s.started[len(s.started)-1])
+	s.enforced.Resize(size)
+	s.monitored.Resize(size)
 }
 
 // Destruct implements [caddy.Destructor].

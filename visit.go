@@ -28,6 +28,7 @@ type visit struct {
 	// method is the client's, before any rewrite.
 	method   string
 	tookTurn bool
+	judged   time.Time
 }
 
 func replacer(r *http.Request) *caddy.Replacer {

@@ -30,6 +30,9 @@ const (
 	Crawler
 	Fetcher
 	Tool
+
+	// Classes is how many there are.
+	Classes = iota
 )
 
 var classNames = []string{"browser", "crawler", "fetcher", "tool"}

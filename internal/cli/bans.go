@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/caddyrobots/caddy-robots/internal/ban"
+	"github.com/caddyrobots/caddy-robots/internal/display"
 	"github.com/caddyrobots/caddy-robots/internal/policy"
 )
 
@@ -105,7 +106,7 @@ func (l banList) print(w io.Writer) {
 		case b.Rule != "":
 			reason += " (" + b.Rule + ")"
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", inert(b.Host), inert(b.Bot), b.Network, b.Until.UTC().Format(time.DateTime), inert(reason))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", display.Inert(b.Host), display.Inert(b.Bot), b.Network, b.Until.UTC().Format(time.DateTime), display.Inert(reason))
 	}
 	_ = table.Flush() // w is in memory
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/caddyrobots/caddy-robots/internal/display"
 	"github.com/caddyrobots/caddy-robots/internal/policy"
 	"github.com/caddyrobots/caddy-robots/robotstxt"
 )
@@ -78,7 +79,7 @@ func (s site) check(header string, urls []string) (checkResult, error) {
 	client := s.recognizer.Identify(header)
 	result := checkResult{Class: client.Class.String(), Bot: client.Name, Names: append([]string{}, client.Names()...)}
 	if group := s.engine.GroupFor(s.file.Rules, client); group != nil {
-		delay, line := s.engine.Delay(group, client)
+		delay, line := s.engine.DelayFor(group, client)
 		result.Group, result.Delay, result.delayLine = group.Name(), delay.Seconds(), line
 	}
 	for _, url := range urls {
@@ -86,7 +87,7 @@ func (s site) check(header string, urls []string) (checkResult, error) {
 			return result, fmt.Errorf("bad URL %q: expected one that starts with /, http:// or https://", url)
 		}
 		target, _, _ := strings.Cut(url, "#") // a client does not send it
-		d := s.engine.Decide(time.Time{}, s.file.Rules, &policy.Request{Target: target, Client: client, Paced: true}, policy.At{})
+		d := s.engine.Decide(time.Time{}, s.file.Rules, &policy.Request{Target: target, Client: client, Paced: true}, policy.At(""))
 		checked := checkedURL{URL: url, Verdict: d.Verdict, Line: d.Line.Number, Rule: d.Line.Text}
 		switch {
 		case d.TooLong:
@@ -102,14 +103,14 @@ func (s site) check(header string, urls []string) (checkResult, error) {
 func (r checkResult) print(w io.Writer) {
 	delay := "none"
 	if r.Delay > 0 {
-		delay = fmt.Sprintf("%gs (line %d: %s)", r.Delay, r.delayLine.Number, inert(r.delayLine.Text))
+		delay = fmt.Sprintf("%gs (line %d: %s)", r.Delay, r.delayLine.Number, display.Inert(r.delayLine.Text))
 	}
 	fmt.Fprintf(w, "class  %s\nnames  %s\ngroup  %s\ndelay  %s\n\n",
-		r.Class, inert(cmp.Or(strings.Join(r.Names, ", "), "none")), inert(cmp.Or(r.Group, "none")), delay)
+		r.Class, display.Inert(cmp.Or(strings.Join(r.Names, ", "), "none")), display.Inert(cmp.Or(r.Group, "none")), delay)
 
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	for _, u := range r.URLs {
-		fmt.Fprintf(table, "%s\t%s\t%s\n", u.Verdict, inert(u.URL), u.reason())
+		fmt.Fprintf(table, "%s\t%s\t%s\n", u.Verdict, display.Inert(u.URL), u.reason())
 	}
 	_ = table.Flush() // w is in memory
 }
@@ -121,7 +122,7 @@ func (u checkedURL) reason() string {
 	case u.Line == 0:
 		return cmp.Or(u.Note, "no rule forbids it")
 	case u.Note != "":
-		return fmt.Sprintf("line %d: %s (%s)", u.Line, inert(u.Rule), u.Note)
+		return fmt.Sprintf("line %d: %s (%s)", u.Line, display.Inert(u.Rule), u.Note)
 	}
-	return fmt.Sprintf("line %d: %s", u.Line, inert(u.Rule))
+	return fmt.Sprintf("line %d: %s", u.Line, display.Inert(u.Rule))
 }

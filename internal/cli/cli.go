@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"strings"
 
 	caddycmd "github.com/caddyserver/caddy/v2/cmd"
@@ -28,7 +27,7 @@ func Command() caddycmd.Command {
 			root.Args = cobra.NoArgs
 			root.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 			root.PersistentFlags().Bool("json", false, "Print JSON")
-			root.AddCommand(checkCommand(), lintCommand(), bansCommand(), banCommand(), unbanCommand())
+			root.AddCommand(checkCommand(), lintCommand(), replayCommand(), statusCommand(), bansCommand(), banCommand(), unbanCommand())
 		},
 	}
 }
@@ -63,14 +62,6 @@ func show(cmd *cobra.Command, result printable) error {
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(result)
 }
-
-// inert makes text from a client or a file safe to print on a terminal.
-func inert(text string) string {
-	quoted := strconv.QuoteToGraphic(text)
-	return unquoter.Replace(quoted[1 : len(quoted)-1])
-}
-
-var unquoter = strings.NewReplacer(`\"`, `"`, `\\`, `\`)
 
 // readRobots reads the file at path, or standard input for "-".
 func readRobots(cmd *cobra.Command, path string) ([]byte, error) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/caddyrobots/caddy-robots/internal/display"
 	"github.com/caddyrobots/caddy-robots/internal/lint"
 	"github.com/caddyrobots/caddy-robots/internal/syntax"
 )
@@ -44,7 +45,7 @@ type lintResult struct {
 
 func (r lintResult) print(w io.Writer) {
 	if len(r.Findings) == 0 {
-		fmt.Fprintf(w, "%s: no findings\n", inert(r.File))
+		fmt.Fprintf(w, "%s: no findings\n", display.Inert(r.File))
 		return
 	}
 	errors := 0
@@ -54,24 +55,17 @@ func (r lintResult) print(w io.Writer) {
 			level = "error"
 			errors++
 		}
-		fmt.Fprintf(w, "%s:%d: %s: %s [%s]\n", inert(r.File), f.Line, level, inert(f.Effect), f.Kind)
+		fmt.Fprintf(w, "%s:%d: %s: %s [%s]\n", display.Inert(r.File), f.Line, level, display.Inert(f.Effect), f.Kind)
 		if f.Text != "" {
-			fmt.Fprintf(w, "    %s\n", inert(f.Text))
+			fmt.Fprintf(w, "    %s\n", display.Inert(f.Text))
 		}
-		fmt.Fprintf(w, "    Fix: %s\n\n", inert(f.Fix))
+		fmt.Fprintf(w, "    Fix: %s\n\n", display.Inert(f.Fix))
 	}
-	fmt.Fprintf(w, "%s, %s", plural(errors, "error"), plural(len(r.Findings)-errors, "note"))
+	fmt.Fprintf(w, "%s, %s", display.Plural(errors, "error"), display.Plural(len(r.Findings)-errors, "note"))
 	if r.Omitted > 0 {
 		fmt.Fprintf(w, ", and %d more of the same kinds", r.Omitted)
 	}
 	fmt.Fprintln(w)
-}
-
-func plural(count int, noun string) string {
-	if count == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", count, noun)
 }
 
 // warnOfMisreadLines keeps a verdict from resting silently on a line that was not read as meant.
@@ -81,7 +75,7 @@ func warnOfMisreadLines(cmd *cobra.Command, path string, body []byte) {
 	findings = slices.DeleteFunc(findings, func(f lint.Finding) bool { return !f.Serious || f.Kind == lint.ShutsOutSearch })
 	const most = 3
 	for _, f := range findings[:min(len(findings), most)] {
-		cmd.PrintErrf("warning: %s:%d: %s %s\n", inert(path), f.Line, inert(f.Effect), inert(f.Fix))
+		cmd.PrintErrf("warning: %s:%d: %s %s\n", display.Inert(path), f.Line, display.Inert(f.Effect), display.Inert(f.Fix))
 	}
 	if len(findings) > most {
 		cmd.PrintErrf("warning: and %d more; run caddy robots lint\n", len(findings)-most)

@@ -73,7 +73,7 @@ func (j *judgement) applyFile(star *robotstxt.Group) {
 	j.Line, j.Resolved = result.Line, result.Resolved
 
 	delay, delayLine := j.delay(star)
-	switch {
+	switch j.Delay = delay; {
 	case result.Allowed && (delay == 0 || j.Paced):
 	case j.Exempt():
 		j.Verdict = Exempt
@@ -104,9 +104,9 @@ func (j *judgement) check(url robotstxt.URL, star *robotstxt.Group) robotstxt.Re
 }
 
 func (j *judgement) delay(star *robotstxt.Group) (time.Duration, robotstxt.Line) {
-	delay, line := j.Delay(j.Group, j.Client)
+	delay, line := j.DelayFor(j.Group, j.Client)
 	if star != nil {
-		if other, otherLine := j.Delay(star, agent.Client{}); other > delay {
+		if other, otherLine := j.DelayFor(star, agent.Client{}); other > delay {
 			return other, otherLine
 		}
 	}
@@ -115,7 +115,7 @@ func (j *judgement) delay(star *robotstxt.Group) (time.Duration, robotstxt.Line)
 
 func (j *judgement) pace(delay time.Duration, line robotstxt.Line) {
 	key := j.clockKey()
-	turn := j.Store.Take(j.now, key, store.Pace{Delay: delay, Burst: max(1, j.Pacing.Burst), MaxWait: j.Pacing.MaxWait})
+	turn := j.Store.Take(j.now, key, store.Pace{Delay: delay, Burst: max(1, j.Pacing.Burst), MaxWait: j.Pacing.MaxWait, Slack: j.Imprecision})
 	if j.Wait = turn.Wait; j.Wait > 0 {
 		j.Line = line
 	}

@@ -21,6 +21,9 @@ const (
 	TooFast
 	Banned
 	Impostor
+
+	// Verdicts is how many there are.
+	Verdicts = iota
 )
 
 var verdictNames = [...]string{"unbound", "allowed", "exempt", "disallowed", "too_fast", "banned", "impostor"}
@@ -44,7 +47,9 @@ type Decision struct {
 	// Ban is the ban that refuses the request, if one does.
 	Ban *ban.Ban
 	// Wait is the time until the client's turn. An allowed request must be held for that long.
-	Wait    time.Duration
+	Wait time.Duration
+	// Delay is the one that is enforced on the client, if any is.
+	Delay   time.Duration
 	Verdict Verdict
 	// Resolved is set for a URL that is forbidden only as a file server resolves it.
 	Resolved bool

@@ -110,8 +110,8 @@ func (e *Engine) GroupFor(file *robotstxt.File, client agent.Client) *robotstxt.
 	return nil
 }
 
-// Delay returns the delay that is enforced on a client under a group: zero if none is.
-func (e *Engine) Delay(group *robotstxt.Group, client agent.Client) (time.Duration, robotstxt.Line) {
+// DelayFor returns the delay that is enforced on a client under a group: zero if none is.
+func (e *Engine) DelayFor(group *robotstxt.Group, client agent.Client) (time.Duration, robotstxt.Line) {
 	// Days of 429s take a site out of the index of an engine that never reads the line.
 	spared := client.Is(agent.IgnoresCrawlDelay) && group.Name() == "*" && !e.Pacing.IncludeSearchEngines
 	if spared || e.Pacing.Off {

@@ -6,7 +6,9 @@ import (
 	"time"
 
 	"github.com/caddyrobots/caddy-robots/internal/agent"
+	"github.com/caddyrobots/caddy-robots/internal/ban"
 	"github.com/caddyrobots/caddy-robots/internal/verify"
+	"github.com/caddyrobots/caddy-robots/robotstxt"
 )
 
 // MaxURL is the longest URL that a bound client may send, in bytes.
@@ -21,9 +23,18 @@ type Request struct {
 	Client agent.Client
 	// RulesChanged is when the file's rules last changed, if they have.
 	RulesChanged time.Time
-	Identity     verify.Identity
+	// Imprecision is how much later than its time the request may have come, as a log rounds.
+	Imprecision time.Duration
+	Identity    verify.Identity
 	// Paced is set if the request has had its turn already.
 	Paced bool
+}
+
+// AsksForFile reports whether a target is /robots.txt.
+func AsksForFile(target string) bool {
+	// Most targets are ruled out without being read.
+	mayBe := strings.HasPrefix(target, "/rob") || !strings.HasPrefix(target, "/") || strings.Contains(target[:min(len(target), 4)], "%")
+	return mayBe && len(target) <= MaxURL && robotstxt.NewURL(target).IsRobotsTxt()
 }
 
 // Enjoys reports whether the client has a privilege. An impostor has none.
@@ -43,17 +54,17 @@ type Circumstances interface {
 	SentByAPage() bool
 }
 
-// At is the circumstances of a request of which only the address is known, as in a log.
-type At Address
+// At is the circumstances of a request of which only the IP address is known, as in a log.
+type At string
 
 // Exempt implements [Circumstances].
 func (At) Exempt() bool { return false }
 
 // ClientIP implements [Circumstances].
-func (a At) ClientIP() netip.Addr { return a.IP }
+func (a At) ClientIP() netip.Addr { return ParseIP(string(a)) }
 
 // Address implements [Circumstances].
-func (a At) Address() Address { return Address(a) }
+func (a At) Address() Address { return AddressOf(a.ClientIP()) }
 
 // Anonymous implements [Circumstances].
 func (At) Anonymous() bool { return false }
@@ -70,12 +81,19 @@ type Address struct {
 	Unproven bool
 }
 
-var carrierNAT = netip.MustParsePrefix("100.64.0.0/10")
+var (
+	carrierNAT = netip.MustParsePrefix("100.64.0.0/10")
+	// A server with only IPv6 sees the whole of IPv4 in this one network.
+	nat64 = netip.MustParsePrefix("64:ff9b::/96")
+)
 
 // ParseIP returns an address in its one form, or the zero value.
 func ParseIP(text string) netip.Addr {
 	ip, _ := netip.ParseAddr(text)
-	return ip.Unmap().WithZone("")
+	if ip = ip.Unmap().WithZone(""); nat64.Contains(ip) {
+		return netip.AddrFrom4([4]byte(ip.AsSlice()[12:]))
+	}
+	return ip
 }
 
 // AddressOf takes an IP address that is missing or not public for doubtful.
@@ -103,5 +121,8 @@ func CanonicalHost(host string) string {
 	} else if colon := strings.IndexByte(host, ':'); colon >= 0 && colon == strings.LastIndexByte(host, ':') {
 		host = host[:colon]
 	}
-	return strings.ToLower(strings.TrimRight(host[:min(len(host), maxHost)], "."))
+	if host = strings.TrimRight(host[:min(len(host), maxHost)], "."); host == ban.Any {
+		return "" // or a client could earn a ban at every host
+	}
+	return strings.ToLower(host)
 }

@@ -45,6 +45,8 @@ type Cache struct {
 	// of the file that is in force after it.
 	Report  func(origin string, inForce *File, err error)
 	Refresh time.Duration
+	// Failures counts every load that fails, except for there being no file.
+	Failures *atomic.Int64
 
 	entries sync.Map // origin to *entry
 	mu      sync.Mutex
@@ -81,6 +83,7 @@ func (c *Cache) Get(ctx context.Context, now time.Time, origin string, patience 
 	}
 	e, f := c.start(now, origin, prepare)
 	if e == nil {
+		c.Failures.Add(1)
 		c.Report(origin, nil, ErrBusy)
 		return nil
 	}
@@ -166,6 +169,9 @@ func (c *Cache) settle(e *entry, body []byte, err error, landed bool) {
 	next := &state{}
 	next.file, err = c.outcome(e, body, err)
 	if err != nil {
+		if !errors.Is(err, ErrMissing) {
+			c.Failures.Add(1)
+		}
 		next.failure = err.Error()
 		if last := e.state.Load(); last == nil || last.failure != next.failure {
 			c.Report(e.origin, next.file, err)

@@ -22,7 +22,7 @@ func (c clock) take(now int64, pace Pace) (clock, Turn) {
 	}
 	wait := time.Duration(c.due - credit - now)
 	switch {
-	case wait <= pace.Delay/10:
+	case wait <= pace.Delay/10+pace.Slack:
 		// Networks jitter. The next turn is counted from when this one was due, so the rate holds.
 		wait = 0
 	case wait > pace.MaxWait:

@@ -43,6 +43,8 @@ type Pace struct {
 	Burst int
 	// MaxWait is how far ahead a turn may be booked.
 	MaxWait time.Duration
+	// Slack is how early a request may seem, beyond a tenth of the delay, as its time was rounded.
+	Slack time.Duration
 }
 
 // Turn is the answer to a request for one.

@@ -1,0 +1,109 @@
+// Package accesslog reads Caddy's JSON access logs, and the combined format of nginx and Apache.
+package accesslog
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/klauspost/compress/zstd"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Entry is a request. Its strings share memory with its line.
+type Entry struct {
+	// Start is when the request began, as far as the log tells; Logged is the time on its line.
+	Start, Logged time.Time
+	// Imprecision is how much later than Start it may have begun.
+	Imprecision time.Duration
+	// Host is empty in a log that has none.
+	Host, Address         string
+	Method, Target, Agent string
+	Bytes                 int64
+	Status                int
+	// Size is the length of the line.
+	Size       int
+	Authorized bool
+}
+
+// Why a line gives no entry.
+var (
+	// ErrNoRequest is for a line that is read well but is about something else, such as a bad handshake.
+	ErrNoRequest = errors.New("it is no request")
+	ErrNoAgent   = errors.New("it has no User-Agent")
+	errFormat    = errors.New("it is neither Caddy's JSON nor the combined format")
+	errTime      = errors.New("its time cannot be read")
+	errTooLong   = errors.New("it is longer than 256 KiB")
+)
+
+const longestLine = 256 << 10
+
+// Parse reads a line, without its line ending.
+func Parse(line string) (e Entry, err error) {
+	if strings.HasPrefix(line, "{") {
+		e, err = parseJSON(line)
+	} else {
+		e, err = parseCombined(line)
+	}
+	e.Size = len(line)
+	if year := e.Logged.Year(); err == nil && (year < 1980 || year > 2200) {
+		return e, errTime
+	}
+	return e, err
+}
+
+// Reader reads the lines of one log.
+type Reader struct {
+	lines *bufio.Reader
+	// Number is that of the last line read, from 1.
+	Number int
+}
+
+// LineError is a fault of one line. Those after it can still be read.
+type LineError struct{ Err error }
+
+func (e LineError) Error() string { return e.Err.Error() }
+func (e LineError) Unwrap() error { return e.Err }
+
+// NewReader takes a log that is plain, gzip or zstd.
+func NewReader(input io.Reader) (_ *Reader, err error) {
+	buffered := bufio.NewReaderSize(input, 64<<10)
+	input = buffered
+	switch magic, _ := buffered.Peek(4); { // a fault of the input comes up again at the first line
+	case bytes.HasPrefix(magic, []byte{0x1f, 0x8b}):
+		input, err = gzip.NewReader(input)
+	case bytes.Equal(magic, []byte{0x28, 0xb5, 0x2f, 0xfd}):
+		// With a concurrency of 1 it starts no goroutine, and needs no closing.
+		input, err = zstd.NewReader(input, zstd.WithDecoderConcurrency(1))
+	}
+	return &Reader{lines: bufio.NewReaderSize(transform.NewReader(input, unicode.BOMOverride(transform.Nop)), longestLine)}, err
+}
+
+// Read returns the entry of the next line that is not blank, a [LineError], or the error that ends the log.
+func (r *Reader) Read() (Entry, error) {
+	for {
+		line, err := r.lines.ReadSlice('\n')
+		if err != nil && !errors.Is(err, bufio.ErrBufferFull) && (len(line) == 0 || !errors.Is(err, io.EOF)) {
+			return Entry{}, err
+		}
+		r.Number++
+		if errors.Is(err, bufio.ErrBufferFull) {
+			for errors.Is(err, bufio.ErrBufferFull) {
+				_, err = r.lines.ReadSlice('\n')
+			}
+			return Entry{}, LineError{errTooLong}
+		}
+		if line = bytes.TrimSpace(line); len(line) > 0 {
+			e, err := Parse(string(line))
+			if err != nil {
+				return e, LineError{err}
+			}
+			return e, nil
+		}
+	}
+}

@@ -1,0 +1,113 @@
+package accesslog
+
+import (
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"io"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/klauspost/compress/zstd"
+	"golang.org/x/text/encoding/unicode"
+)
+
+const (
+	combined = `192.0.2.1 - - [02/Mar/2026:13:00:05 +0100] "GET /a?b HTTP/1.1" 200 512 "-" "AcmeBot/1"`
+	caddy    = `{"ts":1772452805.5,"logger":"http.log.access.log0","request":{"remote_ip":"10.0.0.1","client_ip":"192.0.2.1",` +
+		`"method":"GET","host":"example.org","uri":"/a?b","headers":{"User-Agent":["AcmeBot/1"]}},"duration":0.5,"size":512,"status":200}`
+)
+
+func TestEachFormatGivesTheRequest(t *testing.T) {
+	edit := func(line string, pairs ...string) string { return strings.NewReplacer(pairs...).Replace(line) }
+	for line, differs := range map[string]func(*Entry){
+		combined:                            func(*Entry) {},
+		combined + ` "198.51.100.1" rt=0.1`: func(*Entry) {},
+		"example.org:443 " + combined:       func(e *Entry) { e.Host = "example.org:443" },
+		edit(combined, "- - [", "- ann ["):  func(e *Entry) { e.Authorized = true },
+		edit(combined, "512", "-"):          func(e *Entry) { e.Bytes = 0 },
+		edit(combined, "AcmeBot/1", "-"):    func(e *Entry) { e.Agent = "" },
+		edit(combined, "Acme", `\"\x22\\é`): func(e *Entry) { e.Agent = `""\éBot/1` },
+		edit(combined, "/a?b", `/\xC3\xA9`): func(e *Entry) { e.Target = "/é" },
+		edit(combined, "192.0.2.1", "::1"):  func(e *Entry) { e.Address = "::1" },
+
+		caddy: nil,
+		edit(caddy, "1772452805.5", "1772452805500", ":0.5", ":500000000"):          nil,
+		edit(caddy, "1772452805.5", `"2026-03-02T12:00:05.5Z"`, ":0.5", `:"500ms"`): nil,
+		edit(caddy, "1772452805.5", `"2026-03-02T13:00:05.500+0100"`):               nil,
+		edit(caddy, "1772452805.5", `"2026/03/02 12:00:05.500"`):                    nil,
+	} {
+		want := Entry{Address: "192.0.2.1", Method: "GET", Target: "/a?b", Agent: "AcmeBot/1", Bytes: 512, Status: 200, Size: len(line)}
+		if differs == nil {
+			want.Host = "example.org"
+		} else {
+			want.Imprecision = time.Second
+			differs(&want)
+		}
+		got, err := Parse(line)
+		start := got.Start.UTC().Format(time.RFC3339Nano)
+		if got.Start, got.Logged = (time.Time{}), (time.Time{}); err != nil || got != want || start != "2026-03-02T12:00:05Z" {
+			t.Errorf("%s:\ngot %+v at %s, %v", line, got, start, err)
+		}
+	}
+}
+
+func TestLinesThatGiveNoRequest(t *testing.T) {
+	for line, want := range map[string]error{
+		"hello":                    errFormat,
+		caddy[:90]:                 errFormat,
+		combined[:len(combined)-3]: errFormat,
+		strings.Replace(combined, "Mar", "Mai", 1):                    errTime,
+		strings.Replace(combined, "2026", "9999", 1):                  errTime,
+		strings.TrimSuffix(combined, ` "-" "AcmeBot/1"`):              ErrNoAgent,
+		strings.Replace(caddy, "headers", "deleted", 1):               ErrNoAgent,
+		strings.Replace(combined, "GET /a?b HTTP/1.1", `\x16\x03`, 1): ErrNoRequest,
+		strings.Replace(caddy, "log.access", "log.error", 1):          ErrNoRequest,
+		`{"ts":1772452805.5,"msg":"serving initial configuration"}`:   ErrNoRequest,
+	} {
+		if _, err := Parse(line); !errors.Is(err, want) {
+			t.Errorf("%s: got %v, want %v", line, err, want)
+		}
+	}
+}
+
+func TestALogReadsTheSameHoweverItIsSaved(t *testing.T) {
+	plain := []byte(combined + "\r\n\n" + strings.Repeat("x", 3*longestLine) + "\n" + caddy)
+	packed := func(pack func(io.Writer) io.WriteCloser) []byte {
+		var out bytes.Buffer
+		w := pack(&out)
+		if _, err := w.Write(plain); errors.Join(err, w.Close()) != nil {
+			t.Fatal(err)
+		}
+		return out.Bytes()
+	}
+	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(plain)
+	for name, saved := range map[string][]byte{
+		"plain": plain, "marked": append([]byte("\uFEFF"), plain...), "UTF-16": utf16,
+		"gzip": packed(func(w io.Writer) io.WriteCloser { return gzip.NewWriter(w) }),
+		"zstd": packed(func(w io.Writer) io.WriteCloser { z, _ := zstd.NewWriter(w); return z }),
+	} {
+		r, err := NewReader(bytes.NewReader(saved))
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, want := range []error{nil, errTooLong, nil, io.EOF} {
+			if e, err := r.Read(); !errors.Is(err, want) || err == nil && e.Address != "192.0.2.1" {
+				t.Errorf("%s, line %d: got %+v, %v, want %v", name, r.Number, e, err, want)
+			}
+		}
+	}
+}
+
+func FuzzAccessLog(f *testing.F) {
+	f.Add(combined)
+	f.Add(`a:1 b - c [02/Mar/2026:13:00:05 +0100] "GET http://a/\x22" 301 - "\"" "\\"`)
+	f.Add(caddy)
+	f.Fuzz(func(t *testing.T, line string) {
+		e, err := Parse(line)
+		if took := e.Logged.Sub(e.Start); err == nil && (e.Target == "" || e.Bytes < 0 || took < 0 || took > 24*time.Hour) {
+			t.Errorf("got %+v", e)
+		}
+	})
+}

@@ -1,0 +1,89 @@
+package accesslog
+
+import (
+	"cmp"
+	"encoding/json"
+	"strconv"
+	"strings"
+	"time"
+)
+
+type caddyLine struct {
+	Logger   string
+	TS       json.RawMessage
+	Duration json.RawMessage
+	Size     int64
+	Status   int
+	Request  struct {
+		RemoteIP          string `json:"remote_ip"`
+		ClientIP          string `json:"client_ip"`
+		Method, Host, URI string
+		Headers           *struct {
+			UserAgent     []string `json:"User-Agent"`
+			Authorization []string
+		}
+	}
+}
+
+func parseJSON(text string) (e Entry, err error) {
+	var line caddyLine
+	if json.Unmarshal([]byte(text), &line) != nil {
+		return e, errFormat
+	}
+	r := line.Request
+	// The error log repeats a request that the access log has too.
+	switch isOtherLog := line.Logger != "" && !strings.HasPrefix(line.Logger, "http.log.access"); {
+	case isOtherLog || r.URI == "*" || r.URI == "" && line.TS != nil:
+		return e, ErrNoRequest
+	case r.URI == "":
+		return e, errFormat
+	case r.Headers == nil:
+		return e, ErrNoAgent
+	}
+	e = Entry{
+		Host: r.Host, Address: cmp.Or(r.ClientIP, r.RemoteIP), Method: r.Method, Target: r.URI,
+		Bytes: min(max(line.Size, 0), 1<<47), Status: line.Status, Authorized: r.Headers.Authorization != nil,
+	}
+	if len(r.Headers.UserAgent) > 0 {
+		e.Agent = r.Headers.UserAgent[0]
+	}
+	if e.Logged, err = parseTime(strings.Trim(string(line.TS), `"`)); err != nil {
+		return e, err
+	}
+	// A line is written when its request ends.
+	e.Start = e.Logged.Add(-parseDuration(strings.Trim(string(line.Duration), `"`)))
+	if e.Logged.Nanosecond() == 0 {
+		e.Imprecision = time.Second
+	}
+	return e, nil
+}
+
+// The values of Caddy's time_format. Each takes a fraction of a second too.
+var timeLayouts = []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006/01/02 15:04:05", combinedTime}
+
+func parseTime(text string) (time.Time, error) {
+	if number, err := strconv.ParseFloat(text, 64); err == nil && number > 0 && number < 1e19 {
+		for number > 1e11 { // milliseconds or nanoseconds
+			number /= 1000
+		}
+		return time.UnixMicro(int64(number * 1e6)).UTC(), nil
+	}
+	for _, layout := range timeLayouts {
+		if parsed, err := time.Parse(layout, text); err == nil {
+			return parsed, nil
+		}
+	}
+	return time.Time{}, errTime
+}
+
+// parseDuration takes Caddy's duration_format: seconds, whole nanoseconds, or text.
+func parseDuration(text string) time.Duration {
+	const longest = 24 * time.Hour
+	duration, _ := time.ParseDuration(text)
+	if whole, err := strconv.ParseInt(text, 10, 64); err == nil && whole > 1000 {
+		duration = time.Duration(whole)
+	} else if seconds, err := strconv.ParseFloat(text, 64); err == nil && seconds < longest.Seconds() {
+		duration = time.Duration(max(seconds, 0) * float64(time.Second))
+	}
+	return min(max(duration, 0), longest)
+}

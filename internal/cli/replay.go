@@ -1,0 +1,184 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/caddyrobots/caddy-robots/internal/display"
+	"github.com/caddyrobots/caddy-robots/internal/lint"
+	"github.com/caddyrobots/caddy-robots/internal/replay"
+	"github.com/caddyrobots/caddy-robots/internal/report"
+	"github.com/caddyrobots/caddy-robots/internal/stats"
+	"github.com/caddyrobots/caddy-robots/internal/syntax"
+)
+
+type replayFlags struct {
+	siteFlags
+	host, html string
+}
+
+func replayCommand() *cobra.Command {
+	var flags replayFlags
+	cmd := &cobra.Command{
+		Use:   "replay --file <robots.txt> [<log>...]",
+		Short: "Shows what enforcing would have done to past traffic",
+		Long: `Judges the requests of access logs as the server would have. It reads Caddy's
+JSON and the combined format of nginx and Apache: plain, gzip or zstd, in any
+order, or from standard input.`,
+		Example: "  caddy robots replay --file robots.txt --html report.html /var/log/caddy/access*",
+		RunE:    flags.run,
+	}
+	flags.register(cmd)
+	cmd.Flags().StringVar(&flags.host, "host", "", "Only this site's lines, in a log of several")
+	cmd.Flags().StringVar(&flags.html, "html", "", "Also write the report as a web page to this file")
+	return cmd
+}
+
+func (f *replayFlags) run(cmd *cobra.Command, paths []string) error {
+	if len(paths) == 0 && !term.IsTerminal(int(os.Stdin.Fd())) {
+		paths = []string{"-"}
+	}
+	if len(paths) == 0 || f.file == "-" && slices.Contains(paths, "-") {
+		return errors.New("expected an access log, as a file or on standard input")
+	}
+	if err := checkReplaceable(f.html); err != nil {
+		return err
+	}
+	site, err := f.load(cmd)
+	if err != nil {
+		return err
+	}
+	logs, finish, err := openLogs(paths)
+	if err != nil {
+		return err
+	}
+	outcome, err := replay.Run(replay.Site{Rules: site.file.Rules, Recognizer: site.recognizer, ApplyTo: site.engine.ApplyTo, Host: f.host}, logs)
+	if finish(); err != nil {
+		return err
+	}
+	result := replayResult{outcome, lint.Check(syntax.Decode(site.file.Body), lint.Options{}), f.file}
+	if err := show(cmd, result); err != nil || f.html == "" {
+		return err
+	}
+	var page bytes.Buffer
+	title := cmp.Or(f.host, strings.Join(result.HostNames, ", "), "Your access log")
+	if err := (report.Report{Title: title, From: result.From, To: result.To, Snapshot: result.Snapshot, Findings: result.Findings, Replay: true}).Write(&page); err != nil {
+		return err
+	}
+	return os.WriteFile(f.html, page.Bytes(), 0o644) //nolint:gosec // a web server may have to read it
+}
+
+// checkReplaceable keeps "--html access.log*", with the page's name forgotten, from overwriting a log.
+func checkReplaceable(path string) error {
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Size() > 0 && !strings.Contains(strings.ToLower(path), ".htm") {
+		return fmt.Errorf("--html would overwrite %s: expected the name of the page to write, such as report.html", path)
+	}
+	return nil
+}
+
+// openLogs shows how much of them has been read, if standard error is a terminal, until finish is called.
+func openLogs(paths []string) (logs []replay.Log, finish func(), _ error) {
+	var files []*os.File
+	var bar *progressbar.ProgressBar
+	finish = func() {
+		for _, file := range files {
+			_ = file.Close() // only read
+		}
+		if bar != nil {
+			_ = bar.Clear() // only decoration
+		}
+	}
+	var total int64
+	for _, path := range paths {
+		file, size, err := openLog(path)
+		if err != nil {
+			finish()
+			return nil, nil, err
+		}
+		if files, total = append(files, file), total+size; size < 0 || total < size {
+			total = -1
+		}
+	}
+	if total != 0 && term.IsTerminal(int(os.Stderr.Fd())) {
+		bar = progressbar.NewOptions64(total, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionShowBytes(true), progressbar.OptionThrottle(100*time.Millisecond))
+	}
+	for _, file := range files {
+		log := replay.Log{Name: file.Name(), Reader: file}
+		if bar != nil {
+			log.Reader = io.TeeReader(file, progress{bar})
+		}
+		logs = append(logs, log)
+	}
+	return logs, finish, nil
+}
+
+// progress never fails: a log that is still being written outgrows its bar.
+type progress struct{ bar *progressbar.ProgressBar }
+
+func (p progress) Write(read []byte) (int, error) {
+	_ = p.bar.Add(len(read))
+	return len(read), nil
+}
+
+// openLog returns a size of -1 for a pipe.
+func openLog(path string) (file *os.File, size int64, err error) {
+	if file = os.Stdin; path != "-" {
+		if file, err = os.Open(path); err != nil {
+			return nil, 0, err
+		}
+	}
+	info, err := file.Stat()
+	if err == nil && info.IsDir() {
+		err = fmt.Errorf("%s is a folder: expected the logs in it", path)
+	}
+	switch {
+	case err != nil:
+		return nil, 0, errors.Join(err, file.Close())
+	case !info.Mode().IsRegular():
+		return file, -1, nil
+	}
+	return file, info.Size(), nil
+}
+
+type replayResult struct {
+	replay.Result
+	lint.Report
+	file string
+}
+
+func (r replayResult) print(w io.Writer) {
+	fmt.Fprintf(w, "%s from %s to %s UTC", display.Plural(r.Lines, "line"), r.From.Format(minutes), r.To.Format(minutes))
+	if r.Skipped > 0 {
+		fmt.Fprintf(w, "; %s skipped, as no request for the site", display.Count(r.Skipped))
+	}
+	if r.Unreadable > 0 {
+		fmt.Fprintf(w, "; %s unreadable", display.Count(r.Unreadable))
+	}
+	fmt.Fprintln(w)
+	for _, fault := range r.Faults {
+		fmt.Fprintf(w, "  %s\n", display.Inert(fault))
+	}
+	if len(r.HostNames) > 1 {
+		fmt.Fprintf(w, "The log has several hosts, all judged by this file. Pick one with --host: %s\n", display.Inert(strings.Join(r.HostNames, ", ")))
+	}
+	printScorecards(w, r.Snapshot, true)
+
+	_, unbound := r.Split()
+	if hit := slices.DeleteFunc(unbound, func(b stats.Bot) bool { return b.WouldHit == 0 }); len(hit) > 0 {
+		fmt.Fprint(w, "\nThese pass now. With apply_to they would not:\n\n")
+		printBots(w, hit, []string{"WOULD BE REFUSED"}, func(b stats.Bot) []string { return []string{display.Count(b.WouldHit)} })
+	}
+	fmt.Fprintln(w)
+	lintResult{r.file, r.Report}.print(w)
+}

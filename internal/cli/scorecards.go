@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/caddyrobots/caddy-robots/internal/display"
+	"github.com/caddyrobots/caddy-robots/internal/stats"
+)
+
+const (
+	minutes  = "2006-01-02 15:04"
+	mostRows = 50
+)
+
+// printScorecards prints who was refused, or in a replay who would have been.
+func printScorecards(w io.Writer, s stats.Snapshot, replayed bool) {
+	refused, extra := "refused", "BANNED"
+	if replayed || s.Hosts > 0 && s.MonitoredHosts == s.Hosts {
+		refused = "would be refused"
+	}
+	if replayed {
+		extra = "SAVED"
+	}
+	fmt.Fprintf(w, "\nPeople  %s passed\nBots    %s, %s %s\n", display.Plural(s.People, "request"),
+		display.Plural(s.Verdicts.Sum(), "request"), display.Count(s.Verdicts.Refused()), refused)
+	bound, _ := s.Split()
+	if len(bound) == 0 {
+		return
+	}
+	fmt.Fprintln(w)
+	printBots(w, bound, []string{"DISALLOWED", "TOO FAST", extra, "LINE MOST BROKEN"}, func(b stats.Bot) []string {
+		cells := []string{orDash(b.Disallowed, display.Count), orDash(b.TooFast, display.Count), orDash(b.Banned+b.Impostor, display.Count), ""}
+		if replayed {
+			cells[2] = orDash(b.BytesSaved, display.Bytes)
+		}
+		if line := b.MostBroken; line != nil {
+			cells[3] = fmt.Sprintf("%d: %.40s", line.Number, display.Inert(line.Text))
+		}
+		return cells
+	})
+}
+
+func orDash(n int64, format func(int64) string) string {
+	if n == 0 {
+		return "-"
+	}
+	return format(n)
+}
+
+// printBots prints a table with more columns after the bots' own.
+func printBots(w io.Writer, bots []stats.Bot, headings []string, cells func(stats.Bot) []string) {
+	rows := [][]string{append([]string{"BOT", "CLASS", "REQUESTS"}, headings...)}
+	for _, b := range bots[:min(len(bots), mostRows)] {
+		rows = append(rows, append([]string{fmt.Sprintf("%.32s", display.Inert(b.Label())), b.Kind(), display.Count(b.Requests)}, cells(b)...))
+	}
+	printColumns(w, rows, "BOT", "CLASS", "LINE MOST BROKEN")
+	if more := len(bots) - mostRows; more > 0 {
+		fmt.Fprintf(w, "and %s more; --json lists all\n", display.Count(more))
+	}
+}
+
+// printColumns aligns all but the named columns to the right, which a tabwriter cannot mix.
+func printColumns(w io.Writer, rows [][]string, leftAligned ...string) {
+	widths := make([]int, len(rows[0]))
+	for _, row := range rows {
+		for i, cell := range row {
+			widths[i] = max(widths[i], utf8.RuneCountInString(cell))
+		}
+	}
+	for i, heading := range rows[0] {
+		if slices.Contains(leftAligned, heading) {
+			widths[i] = -widths[i]
+		}
+	}
+	for _, row := range rows {
+		var line strings.Builder
+		for i, cell := range row {
+			fmt.Fprintf(&line, "%*s  ", widths[i], cell)
+		}
+		fmt.Fprintln(w, strings.TrimRight(line.String(), " "))
+	}
+}

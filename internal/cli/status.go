@@ -1,0 +1,41 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+
+	"github.com/spf13/cobra"
+
+	"github.com/caddyrobots/caddy-robots/internal/display"
+	"github.com/caddyrobots/caddy-robots/internal/stats"
+)
+
+func statusCommand() *cobra.Command {
+	var admin adminFlags
+	var host string
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Shows which bots the running server has seen, and how they behave",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			_, err := ask[status](cmd, admin, http.MethodGet, "/robots/stats?host="+url.QueryEscape(host), nil)
+			return err
+		},
+	}
+	admin.register(cmd)
+	cmd.Flags().StringVar(&host, "host", "", "Only this site (default: all together)")
+	return cmd
+}
+
+type status stats.Status
+
+func (s status) print(w io.Writer) {
+	fmt.Fprintf(w, "Since %s UTC: %s", s.Since.UTC().Format(minutes), display.Plural(s.Hosts, "host"))
+	if s.MonitoredHosts > 0 {
+		fmt.Fprintf(w, " (%s only monitored)", display.Count(s.MonitoredHosts))
+	}
+	fmt.Fprintf(w, ", %s in force, %s held\n", display.Plural(s.ActiveBans, "ban"), display.Plural(s.HeldRequests, "request"))
+	printScorecards(w, s.Snapshot, false)
+}

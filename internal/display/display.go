@@ -1,0 +1,31 @@
+// Package display words values for people, in pages and terminals alike.
+package display
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+)
+
+// Inert spells out the control and direction characters in text from a client or a file.
+func Inert(text string) string {
+	quoted := strconv.QuoteToGraphic(text)
+	return unquoter.Replace(quoted[1 : len(quoted)-1])
+}
+
+var unquoter = strings.NewReplacer(`\"`, `"`, `\\`, `\`)
+
+// Count writes 12345 as 12,345.
+func Count[N int | int64](n N) string { return humanize.Comma(int64(n)) }
+
+// Plural writes a count with its noun.
+func Plural[N int | int64](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return Count(n) + " " + noun + "s"
+}
+
+// Bytes writes a size, such as 1.2 MB.
+func Bytes(n int64) string { return humanize.Bytes(uint64(max(n, 0))) }

@@ -1,0 +1,148 @@
+// Package replay judges the requests of access logs as the server would have, on the logs' own clock.
+package replay
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/caddyrobots/caddy-robots/internal/accesslog"
+	"github.com/caddyrobots/caddy-robots/internal/agent"
+	"github.com/caddyrobots/caddy-robots/internal/policy"
+	"github.com/caddyrobots/caddy-robots/internal/source"
+	"github.com/caddyrobots/caddy-robots/internal/stats"
+	"github.com/caddyrobots/caddy-robots/internal/store"
+	"github.com/caddyrobots/caddy-robots/robotstxt"
+)
+
+// Site is what the logs are judged by.
+type Site struct {
+	Rules      *robotstxt.File
+	Recognizer *agent.Recognizer
+	ApplyTo    policy.ApplyTo
+	// Host picks a site from a log of several. Lines that name no host are always taken.
+	Host string
+}
+
+// Result is what enforcing would have done.
+type Result struct {
+	// Lines are all that are not blank: the requests judged, the unreadable and the skipped.
+	Lines      int64 `json:"lines"`
+	Unreadable int64 `json:"unreadable"`
+	// Skipped lines are no requests, or are another host's.
+	Skipped int64 `json:"skipped"`
+	// Faults name the first unreadable lines, and each log that ends too early.
+	Faults []string  `json:"faults"`
+	From   time.Time `json:"from"`
+	To     time.Time `json:"to"`
+	// HostNames are the first few that the judged lines have.
+	HostNames []string `json:"host_names"`
+	stats.Snapshot
+}
+
+const mostNamed = 5
+
+type replay struct {
+	Site
+	Result
+	engine, widened policy.Engine
+	stats           *stats.Collector
+	queue           queue
+	// epoch sets the clocks of one stretch of log apart from those of the stretch before.
+	epoch        int
+	otherHosts   map[string]bool
+	withoutAgent int64
+	sawAgent     bool
+}
+
+// Run streams through the logs, which may overlap and come in any order.
+func Run(site Site, logs []Log) (Result, error) {
+	r := &replay{Site: site, Result: Result{Faults: []string{}, HostNames: []string{}}, stats: stats.New(), otherHosts: map[string]bool{}}
+	r.Host = policy.CanonicalHost(r.Host)
+	r.engine = policy.Engine{Records: policy.NewRecords(store.DefaultMaxEntries), ApplyTo: site.ApplyTo}
+	r.widened = policy.Engine{Records: policy.NewRecords(store.DefaultMaxEntries), ApplyTo: policy.ApplyTo{Fetchers: true, Tools: true}}
+
+	if err := r.merge(logs); err != nil {
+		return r.Result, err
+	}
+	r.queue.drain(r.judge)
+	r.Snapshot = r.stats.Snapshot()
+	r.Hosts = len(r.HostNames)
+	return r.Result, r.whyUseless()
+}
+
+func (r *replay) whyUseless() error {
+	switch {
+	case r.sawAgent && r.Requests > 0:
+		return nil
+	case r.Lines == 0:
+		return errors.New("the log is empty")
+	case r.Requests == 0 && len(r.otherHosts) > 0:
+		return fmt.Errorf("no line is for the host %s; the log has %q", r.Host, slices.Sorted(maps.Keys(r.otherHosts)))
+	case r.Requests > 0 || r.withoutAgent > 0:
+		return errors.New("the log has no User-Agent, so bots cannot be told from people: expected the combined format, or Caddy's JSON with its request headers")
+	case r.Unreadable == 0:
+		return errors.New("no line of the log is a request: expected an access log, which Caddy writes for a site with the directive log")
+	}
+	return fmt.Errorf("no line of the log is readable: %s", r.Faults[0])
+}
+
+// take counts a person's request at once, and queues a bot's until its place in time is certain.
+func (r *replay) take(e *accesslog.Entry) {
+	host := policy.CanonicalHost(e.Host)
+	if r.Host != "" && host != "" && host != r.Host {
+		if r.Skipped++; len(r.otherHosts) < mostNamed {
+			r.otherHosts[strings.Clone(host)] = true
+		}
+		return
+	}
+	if host != "" && len(r.HostNames) < mostNamed && !slices.Contains(r.HostNames, host) {
+		r.HostNames = append(r.HostNames, strings.Clone(host))
+	}
+	if r.From.IsZero() || e.Start.Before(r.From) {
+		r.From = e.Start.UTC()
+	}
+	if e.Start.After(r.To) {
+		r.To = e.Start.UTC()
+	}
+	r.sawAgent = r.sawAgent || e.Agent != ""
+
+	client := r.Recognizer.Identify(e.Agent).Calling(e.Method, e.Authorized)
+	if client.Class == agent.Browser {
+		r.stats.CountPerson("")
+		return
+	}
+	if r.queue.goesBack(e.Logged) {
+		r.queue.drain(r.judge)
+		r.epoch++
+	}
+	r.queue.add(e.Logged, &request{
+		Request: policy.Request{Host: cmp.Or(host, r.Host), Target: e.Target, Client: client, Imprecision: e.Imprecision},
+		start:   e.Start, address: e.Address, bytes: e.Bytes, redirected: source.IsRedirect(e.Status), size: e.Size,
+	}, r.judge)
+}
+
+func (r *replay) judge(q *request) {
+	if r.epoch > 0 {
+		q.Host += " " + strconv.Itoa(r.epoch)
+	}
+	decision := q.decide(&r.engine, r.Rules)
+	event := stats.Event{Time: q.start, Request: &q.Request, Decision: &decision, Bytes: q.bytes}
+	if decision.Verdict == policy.Unbound && q.Client.Class != agent.Crawler {
+		event.WouldHit = q.decide(&r.widened, r.Rules).Verdict.Refuses()
+	}
+	r.stats.Count("", &event)
+}
+
+func (q *request) decide(engine *policy.Engine, rules *robotstxt.File) policy.Decision {
+	decision := engine.Decide(q.start, rules, &q.Request, policy.At(q.address))
+	if decision.Clock != nil && q.redirected {
+		engine.Store.GiveBack(*decision.Clock)
+	}
+	return decision
+}

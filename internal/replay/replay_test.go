@@ -1,0 +1,172 @@
+package replay
+
+import (
+	"bytes"
+	"compress/gzip"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/caddyrobots/caddy-robots/internal/agent"
+	"github.com/caddyrobots/caddy-robots/robotstxt"
+)
+
+const (
+	rules  = "User-agent: *\nDisallow: /private/\nCrawl-delay: 2\n"
+	chrome = "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36"
+)
+
+var midnight = time.Date(2026, 3, 2, 0, 0, 0, 0, time.UTC)
+
+func combined(second float64, header, target string, status int) string {
+	at := midnight.Add(time.Duration(second * float64(time.Second))).Format("02/Jan/2006:15:04:05 -0700")
+	return fmt.Sprintf("192.0.2.1 - - [%s] \"GET %s HTTP/1.1\" %d 1000 \"-\" %q\n", at, target, status, header)
+}
+
+func caddyLine(start, duration float64, host string) string {
+	return fmt.Sprintf(`{"ts":%f,"duration":%f,"status":200,"request":{"method":"GET","host":%q,"uri":"/","headers":{"User-Agent":["GPTBot"]}}}`+"\n",
+		float64(midnight.Unix())+start+duration, duration, host)
+}
+
+func newSite(t testing.TB, host string) Site {
+	t.Helper()
+	file, err := robotstxt.Parse([]byte(rules))
+	if err != nil {
+		t.Fatal(err)
+	}
+	recognizer, _ := agent.NewRecognizer(nil)
+	return Site{Rules: file, Recognizer: recognizer, Host: host}
+}
+
+func run(t *testing.T, host string, texts ...string) (Result, error) {
+	t.Helper()
+	var logs []Log
+	for i, text := range texts {
+		logs = append(logs, Log{fmt.Sprint("log", i), strings.NewReader(text)})
+	}
+	return Run(newSite(t, host), logs)
+}
+
+func wantTooFast(t *testing.T, want int64, texts ...string) {
+	t.Helper()
+	result, err := run(t, "", texts...)
+	if err != nil || result.Bots[0].TooFast != want || result.Bots[0].Requests != result.Lines {
+		t.Errorf("got %+v, %v, want %d too fast", result.Bots, err, want)
+	}
+}
+
+func TestFigures(t *testing.T) {
+	result, err := run(t, "", combined(0, "GPTBot", "/robots.txt", 200)+combined(0, "GPTBot", "/old", 301)+combined(0, "GPTBot", "/", 200)+
+		combined(0, "GPTBot", "/", 200)+combined(1, "GPTBot", "/private/a", 200)+combined(1, "GPTBot", "/private/b", 200)+
+		"what?\n"+combined(2, chrome, "/private/", 200)+combined(3, "curl/8", "/private/", 200)+combined(3, "-", "*", 200))
+	if err != nil {
+		t.Fatal(err)
+	}
+	bot, tool := result.Bots[0], result.Bots[1]
+	for what, pair := range map[string][2]int64{
+		"lines": {result.Lines, 10}, "unreadable": {result.Unreadable, 1}, "skipped": {result.Skipped, 1}, "people": {result.People, 1},
+		"requests": {bot.Requests, 6}, "disallowed": {bot.Disallowed, 2}, "too fast": {bot.TooFast, 1}, "saved": {bot.BytesSaved, 3000},
+		"reads of the file": {bot.FileReads, 1}, "line most broken": {int64(bot.MostBroken.Number), 2},
+		"the tool's refusals": {tool.Refused(), 0}, "under apply_to": {tool.WouldHit, 1},
+	} {
+		if pair[0] != pair[1] {
+			t.Errorf("%s: got %d, want %d", what, pair[0], pair[1])
+		}
+	}
+	if !strings.HasPrefix(result.Faults[0], "log0:7: ") {
+		t.Errorf("named %q", result.Faults)
+	}
+}
+
+func TestAnObedientBotIsNeverTooFast(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	type line struct {
+		end             float64
+		precise, coarse string
+	}
+	var lines []line
+	for start := 0.3; len(lines) < 5000; start += 2 + random.Float64()/5 {
+		duration := random.Float64()
+		if random.IntN(20) == 0 {
+			duration *= 500
+		}
+		// Apache logs when a request began, once it has ended.
+		lines = append(lines, line{start + duration, caddyLine(start, duration, "a"), combined(start, "GPTBot", "/", 200)})
+	}
+	slices.SortFunc(lines, func(a, b line) int { return int(1e6 * (a.end - b.end)) })
+	var precise, coarse []string
+	for _, l := range lines {
+		precise, coarse = append(precise, l.precise), append(coarse, l.coarse)
+	}
+	for _, log := range [][]string{precise, coarse} {
+		older, newer := strings.Join(log[:2500], ""), strings.Join(log[2500:], "")
+		wantTooFast(t, 0, older+newer)
+		wantTooFast(t, 0, newer, older)
+		wantTooFast(t, 0, newer+older)
+	}
+}
+
+func TestAHastyBotIsFoundAcrossLogs(t *testing.T) {
+	var first, second strings.Builder
+	for n := range 3000 {
+		first.WriteString(caddyLine(float64(2*n), 0.1, "a"))
+		second.WriteString(caddyLine(float64(2*n+1), 0.1, "a"))
+	}
+	wantTooFast(t, 3000, first.String(), second.String())
+	wantTooFast(t, 0, first.String(), strings.ReplaceAll(second.String(), `"a"`, `"b"`))
+}
+
+func TestHostPicksASite(t *testing.T) {
+	result, err := run(t, "A.example", caddyLine(0, 0.1, "a.example:443")+caddyLine(1, 0.1, "b.example"))
+	if err != nil || result.Requests != 1 || result.Skipped != 1 {
+		t.Errorf("got %+v, %v", result, err)
+	}
+}
+
+func TestAUselessLogIsAnErrorThatSaysWhy(t *testing.T) {
+	for log, want := range map[string]string{
+		"\n":                         "empty",
+		"hello\n":                    "no line of the log is readable: log0:1",
+		combined(0, "-", "/", 200):   "no User-Agent",
+		caddyLine(0, 1, "b.example"): `the log has ["b.example"]`,
+		`{"ts":1,"msg":"started"}`:   "expected an access log",
+		`192.0.2.1 - - [02/Mar/2026:13:00:05 +0100] "GET / HTTP/1.1" 200 5`: "no User-Agent",
+	} {
+		if _, err := run(t, "a.example", log); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%q: got %v, want %q", log, err, want)
+		}
+	}
+}
+
+func TestACutArchiveIsReadAsFarAsItGoes(t *testing.T) {
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	for n := range 5000 {
+		fmt.Fprint(w, combined(float64(n), chrome, "/", 200))
+	}
+	_ = w.Close()
+	result, err := run(t, "", packed.String()[:packed.Len()/2])
+	if err != nil || result.People < 1000 || result.Unreadable != 1 || !strings.Contains(result.Faults[0], "nothing after line") {
+		t.Errorf("got %+v, %v", result, err)
+	}
+}
+
+// BenchmarkCombined reads a day in which half the requests are bots'.
+func BenchmarkCombined(b *testing.B) {
+	const lines = 200_000
+	headers := []string{chrome, "Mozilla/5.0 (compatible; bingbot/2.0; +http://www.bing.com/bingbot.htm)", chrome, "AcmeBot/1.0", chrome, "curl/8.5.0"}
+	var log bytes.Buffer
+	for n := range lines {
+		log.WriteString(combined(float64(n)*86400/lines, headers[n%len(headers)], fmt.Sprint([]string{"/private/", "/articles/2026/"}[min(n%5, 1)], n), 200))
+	}
+	site := newSite(b, "")
+	for b.Loop() {
+		if _, err := Run(site, []Log{{"log", bytes.NewReader(log.Bytes())}}); err != nil {
+			b.Fatal(err)
+		}
+	}
+	b.ReportMetric(float64(b.N)*lines/b.Elapsed().Seconds(), "lines/s")
+}

@@ -1,0 +1,111 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/caddyrobots/caddy-robots/internal/display"
+	"github.com/caddyrobots/caddy-robots/internal/policy"
+	"github.com/caddyrobots/caddy-robots/internal/stats"
+)
+
+// A few bars across a whole page would look like a wall.
+const fewestColumns = 30
+
+// From the bottom up: refusals stand on the axis, where they are easiest to compare.
+var stack = []policy.Verdict{policy.Impostor, policy.Banned, policy.Disallowed, policy.TooFast, policy.Allowed, policy.Exempt, policy.Unbound}
+
+// chart is stacked bars, in a box one unit wide for each column and 100 high.
+// Its labels are HTML, so that they keep their size on a phone.
+type chart struct {
+	Bars        []bar
+	Legend      []series
+	Times       []string
+	Period      string
+	Columns     int
+	Top, Middle int64
+}
+
+type bar struct {
+	X      int
+	Title  string
+	Pieces []piece
+}
+
+type piece struct {
+	Verdict   policy.Verdict
+	Y, Height string
+}
+
+type series struct {
+	Verdict policy.Verdict
+	Label   string
+	Count   int64
+}
+
+func label(v policy.Verdict) string { return strings.ReplaceAll(v.String(), "_", " ") }
+
+func newChart(s stats.Snapshot) (c chart) {
+	if len(s.Timeline) == 0 {
+		return c
+	}
+	step := time.Duration(s.PeriodSeconds) * time.Second
+	c.Columns, c.Period = max(len(s.Timeline), fewestColumns), describe(step)
+	for _, period := range s.Timeline {
+		c.Top = max(c.Top, roundUp(period.Verdicts.Sum()))
+	}
+	c.Middle = c.Top / 2
+	for x, period := range s.Timeline {
+		c.Bars = append(c.Bars, c.bar(x, period))
+	}
+	for _, verdict := range stack {
+		if count := s.Verdicts[verdict]; count > 0 {
+			c.Legend = append(c.Legend, series{verdict, label(verdict), count})
+		}
+	}
+	layout := "2 Jan 15:04"
+	if step >= 24*time.Hour {
+		layout = "2 Jan 2006"
+	}
+	for half := range 3 {
+		second := s.Timeline[0].Start.Unix() + s.PeriodSeconds*int64(c.Columns*half)/2
+		c.Times = append(c.Times, time.Unix(second, 0).UTC().Format(layout))
+	}
+	return c
+}
+
+func (c *chart) bar(x int, period stats.Period) bar {
+	b, y := bar{X: x, Title: when(period.Start)}, 100.0
+	for _, verdict := range stack {
+		if count := period.Verdicts[verdict]; count > 0 {
+			height := 100 * float64(count) / float64(c.Top)
+			y -= height
+			b.Pieces = append(b.Pieces, piece{verdict, fmt.Sprintf("%.2f", y), fmt.Sprintf("%.2f", height)})
+			b.Title += "\n" + display.Count(count) + " " + label(verdict)
+		}
+	}
+	return b
+}
+
+// roundUp returns a round number, no smaller than n, whose half is round too.
+func roundUp(n int64) int64 {
+	for scale := int64(1); ; scale *= 10 {
+		for _, round := range [...]int64{2, 4, 6, 8, 10, 12, 16} {
+			if round*scale >= n {
+				return round * scale
+			}
+		}
+	}
+}
+
+func describe(step time.Duration) string {
+	unit, name := time.Minute, "minute"
+	switch {
+	case step >= 24*time.Hour:
+		unit, name = 24*time.Hour, "day"
+	case step >= time.Hour:
+		unit, name = time.Hour, "hour"
+	}
+	return strings.TrimPrefix(display.Plural(int64(step/unit), name), "1 ")
+}

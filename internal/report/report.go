@@ -1,0 +1,111 @@
+// Package report writes statistics as one HTML page that needs nothing from outside.
+package report
+
+import (
+	"crypto/sha256"
+	_ "embed"
+	"encoding/base64"
+	"fmt"
+	"html/template"
+	"io"
+	"math"
+	"time"
+
+	"github.com/caddyrobots/caddy-robots/internal/ban"
+	"github.com/caddyrobots/caddy-robots/internal/display"
+	"github.com/caddyrobots/caddy-robots/internal/lint"
+	"github.com/caddyrobots/caddy-robots/internal/stats"
+)
+
+const mostRows = 100
+
+var (
+	//go:embed report.html
+	pageHTML string
+	//go:embed report.css
+	pageCSS    string
+	pageDigest = sha256.Sum256([]byte(pageCSS))
+
+	page = template.Must(template.New("report").Funcs(template.FuncMap{
+		"inert": display.Inert, "count": display.Count[int64], "plural": display.Plural[int64], "bytes": display.Bytes,
+		"when": when, "percent": percent, "share": share, "allowance": allowance,
+	}).Parse(pageHTML))
+)
+
+// Policy is the page's Content-Security-Policy. The page repeats it, for when it is a file.
+var Policy = "default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:; style-src 'sha256-" +
+	base64.StdEncoding.EncodeToString(pageDigest[:]) + "'"
+
+// Report is what the page shows.
+type Report struct {
+	// Title is the host, or what stands for several.
+	Title    string
+	From, To time.Time
+	stats.Snapshot
+	// Bans are those in force, newest first.
+	Bans     []*ban.Ban
+	Findings []lint.Finding
+	// Replay is set if the figures are of what would have happened.
+	Replay bool
+}
+
+// view is a report with all that the template would have to work out.
+type view struct {
+	Report
+	Policy                   string
+	Style                    template.CSS
+	Chart                    chart
+	Bound, Unbound           []stats.Bot
+	MoreBound, MoreUnbound   int64
+	ShownBans                []ban.Entry
+	BanCount, Offenders      int64
+	BotRequests, Refused     int64
+	Saved                    int64
+	Hypothetical, NamesHosts bool
+}
+
+// Write writes the page.
+func (r Report) Write(w io.Writer) error {
+	v := view{
+		Report: r, Policy: Policy, Style: template.CSS(pageCSS), Chart: newChart(r.Snapshot), //nolint:gosec // the project's own file
+		ShownBans: ban.Entries(r.Bans[:min(len(r.Bans), mostRows)]), BanCount: int64(len(r.Bans)),
+		BotRequests: r.Verdicts.Sum(), Refused: r.Verdicts.Refused(),
+		Hypothetical: r.Replay || r.Hosts > 0 && r.MonitoredHosts == r.Hosts, NamesHosts: !r.Replay && r.Hosts > 1,
+	}
+	for _, bot := range r.Bots {
+		if v.Saved += bot.BytesSaved; bot.Refused() > 0 {
+			v.Offenders++
+		}
+	}
+	bound, unbound := r.Split()
+	v.Bound, v.MoreBound = clip(bound)
+	v.Unbound, v.MoreUnbound = clip(unbound)
+	v.Findings = lint.MostSerious(r.Findings, mostRows)
+	return page.Execute(w, v)
+}
+
+func clip(bots []stats.Bot) (shown []stats.Bot, more int64) {
+	shown = bots[:min(len(bots), mostRows)]
+	return shown, int64(len(bots) - len(shown))
+}
+
+func when(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04") }
+
+func share(part, whole int64) float64 {
+	return math.Round(1000*float64(part)/float64(max(whole, 1))) / 10
+}
+
+// percent never rounds some to none, or most to all.
+func percent(part, whole int64) string {
+	switch value := math.Round(100 * float64(part) / float64(max(whole, 1))); {
+	case value == 0 && part > 0:
+		return "under 1%"
+	case value == 100 && part < whole:
+		return "over 99%"
+	default:
+		return fmt.Sprintf("%.0f%%", value)
+	}
+}
+
+// allowance returns the most requests that a delay, in seconds, lets into one minute.
+func allowance(delay float64) int64 { return int64(math.Ceil(60 / delay)) }

@@ -1,0 +1,129 @@
+package stats
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/caddyrobots/caddy-robots/internal/agent"
+)
+
+const maxUnlistedOfSite = 1_000
+
+// site is the counts of one host.
+type site struct {
+	people atomic.Int64
+	_      [56]byte // bots write to the next cache line
+
+	mu        sync.Mutex
+	budget    *budget
+	cards     map[cardKey]*card
+	unlisted  int
+	folded    time.Time
+	timeline  timeline
+	monitored bool
+	closed    bool
+}
+
+type cardKey struct {
+	name  string
+	class agent.Class
+}
+
+func newSite(b *budget) *site { return &site{budget: b, cards: map[cardKey]*card{}} }
+
+// count returns false if the site has been folded into another.
+func (s *site) count(e *Event) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return false
+	}
+	s.monitored = e.Monitored
+	s.timeline.at(e.Time.Unix())[e.Decision.Verdict]++
+	s.card(e.Time, e.Request.Client).count(e)
+	return true
+}
+
+func (s *site) card(now time.Time, client agent.Client) *card {
+	key := cardKey{client.Key(), client.Class}
+	if c := s.cards[key]; c != nil {
+		return c
+	}
+	catalogued := client.Catalogued() || client.Name == ""
+	if !s.admits(now, catalogued) {
+		return s.otherCard(client.Class)
+	}
+	key.name = strings.Clone(key.name)
+	s.cards[key] = &card{name: strings.Clone(client.Name), bot: client.Bot, catalogued: catalogued}
+	return s.cards[key]
+}
+
+func (s *site) admits(now time.Time, catalogued bool) bool {
+	if catalogued {
+		return s.budget.take(true)
+	}
+	if s.unlisted >= maxUnlistedOfSite && now.Sub(s.folded).Abs() >= foldInterval {
+		s.folded = now
+		s.foldQuietCards()
+	}
+	admitted := s.unlisted < maxUnlistedOfSite && s.budget.take(false)
+	if admitted {
+		s.unlisted++
+	}
+	return admitted
+}
+
+// otherCard is outside the budget: a site has one for each class at most.
+func (s *site) otherCard(class agent.Class) *card {
+	key := cardKey{Other, class}
+	if s.cards[key] == nil {
+		s.cards[key] = &card{name: Other, catalogued: true}
+	}
+	return s.cards[key]
+}
+
+func (s *site) foldQuietCards() {
+	var keys []cardKey
+	for key, c := range s.cards {
+		if !c.catalogued {
+			keys = append(keys, key)
+		}
+	}
+	slices.SortFunc(keys, func(a, b cardKey) int { return cmp.Compare(s.cards[a].verdicts.Sum(), s.cards[b].verdicts.Sum()) })
+	for _, key := range keys[:len(keys)/2] {
+		s.otherCard(key.class).absorb(s.cards[key])
+		delete(s.cards, key)
+		s.budget.release(false)
+		s.unlisted--
+	}
+}
+
+func (s *site) requests() int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	total := s.people.Load()
+	for _, c := range s.cards {
+		total += c.verdicts.Sum()
+	}
+	return total
+}
+
+func (s *site) foldInto(other *site) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	other.mu.Lock()
+	defer other.mu.Unlock()
+	s.closed = true
+	other.people.Add(s.people.Load())
+	other.timeline.absorb(&s.timeline)
+	for key, c := range s.cards {
+		other.otherCard(key.class).absorb(c)
+		if key.name != Other {
+			s.budget.release(c.catalogued)
+		}
+	}
+}

@@ -1,0 +1,194 @@
+package stats
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/caddyrobots/caddy-robots/internal/agent"
+	"github.com/caddyrobots/caddy-robots/internal/policy"
+)
+
+const maxLinesShown = 20
+
+// Snapshot is the counts at one moment. Its JSON is public: see docs/watching.md.
+type Snapshot struct {
+	Requests int64 `json:"requests"`
+	// People are the browsers' requests that passed. They are in no other count but Requests.
+	People   int64 `json:"people"`
+	Verdicts Tally `json:"verdicts"`
+	Hosts    int   `json:"hosts"`
+	// MonitoredHosts are those whose last bot was only monitored.
+	MonitoredHosts int `json:"monitored_hosts"`
+	// Bots has the most refused first.
+	Bots          []Bot    `json:"bots"`
+	BrokenLines   []Line   `json:"broken_lines"`
+	Timeline      []Period `json:"timeline"`
+	PeriodSeconds int64    `json:"period_seconds"`
+}
+
+// Split returns the bots that a group or a ban has bound, and the others, those that apply_to would hit most first.
+func (s Snapshot) Split() (bound, unbound []Bot) {
+	for _, b := range s.Bots {
+		if b.Unbound < b.Requests {
+			bound = append(bound, b)
+		} else {
+			unbound = append(unbound, b)
+		}
+	}
+	slices.SortStableFunc(unbound, func(a, b Bot) int { return cmp.Compare(b.WouldHit, a.WouldHit) })
+	return bound, unbound
+}
+
+// Bot is a bot's scorecard.
+type Bot struct {
+	Name         string `json:"name"`
+	Class        string `json:"class"`
+	Purpose      string `json:"purpose,omitempty"`
+	Operator     string `json:"operator,omitempty"`
+	SearchEngine bool   `json:"search_engine,omitempty"`
+
+	Requests   int64 `json:"requests"`
+	Unbound    int64 `json:"unbound"`
+	Disallowed int64 `json:"disallowed"`
+	TooFast    int64 `json:"too_fast"`
+	Banned     int64 `json:"banned"`
+	Impostor   int64 `json:"impostor"`
+	BytesSaved int64 `json:"bytes_saved,omitempty"`
+	WouldHit   int64 `json:"apply_to_would_refuse,omitempty"`
+
+	FileReads    int64     `json:"file_reads"`
+	LastFileRead time.Time `json:"last_file_read,omitzero"`
+	// Delay is in seconds.
+	Delay         float64 `json:"delay"`
+	BusiestMinute int64   `json:"busiest_minute"`
+	MostBroken    *Line   `json:"most_broken,omitempty"`
+}
+
+// Refused returns how many of the bot's requests broke a rule or met a ban.
+func (b Bot) Refused() int64 { return b.Disallowed + b.TooFast + b.Banned + b.Impostor }
+
+// Label returns the name, or what stands for it where the header has none.
+func (b Bot) Label() string {
+	if b.Class == agent.Browser.String() {
+		return "(banned browsers)"
+	}
+	return cmp.Or(b.Name, "(no name)")
+}
+
+// Kind returns the class, or that it is a search engine.
+func (b Bot) Kind() string {
+	if b.SearchEngine {
+		return "search engine"
+	}
+	return b.Class
+}
+
+// Line is a line of robots.txt, and how often it was broken.
+type Line struct {
+	Host   string `json:"host,omitempty"`
+	Number int    `json:"line"`
+	Text   string `json:"rule"`
+	// Example is the start of a URL that broke it.
+	Example string `json:"example"`
+	Count   int64  `json:"count"`
+}
+
+func mostBrokenFirst(a, b Line) int {
+	return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Number, b.Number), strings.Compare(a.Host, b.Host))
+}
+
+// Snapshot returns the counts of all hosts together.
+func (c *Collector) Snapshot() Snapshot {
+	c.mu.Lock()
+	sites := maps.Clone(c.hosts)
+	c.mu.Unlock()
+	hosts := len(sites)
+	sites[otherHosts] = c.other
+	return summarize(sites, hosts)
+}
+
+// SnapshotOf returns the counts of one host.
+func (c *Collector) SnapshotOf(host string) Snapshot {
+	sites := map[string]*site{}
+	if s, found := c.sites.Load(host); found {
+		sites[host] = s.(*site)
+	}
+	return summarize(sites, len(sites))
+}
+
+// summary is a snapshot in the making.
+type summary struct {
+	Snapshot
+	cards    map[cardKey]*card
+	lines    map[Line]Line // by host, number and text
+	timeline timeline
+}
+
+func summarize(sites map[string]*site, hosts int) Snapshot {
+	sum := summary{Snapshot: Snapshot{Hosts: hosts, Bots: []Bot{}}, cards: map[cardKey]*card{}, lines: map[Line]Line{}}
+	for host, s := range sites {
+		sum.add(host, s)
+	}
+	for key, c := range sum.cards {
+		sum.Verdicts.add(&c.verdicts)
+		sum.Bots = append(sum.Bots, c.scorecard(key.class))
+	}
+	slices.SortFunc(sum.Bots, func(a, b Bot) int {
+		return cmp.Or(cmp.Compare(b.Refused(), a.Refused()), cmp.Compare(b.Requests, a.Requests), strings.Compare(a.Name, b.Name), strings.Compare(a.Class, b.Class))
+	})
+	lines := slices.SortedFunc(maps.Values(sum.lines), mostBrokenFirst)
+	sum.BrokenLines = append([]Line{}, lines[:min(len(lines), maxLinesShown)]...)
+	sum.Requests = sum.People + sum.Verdicts.Sum()
+	sum.Timeline, sum.PeriodSeconds = sum.timeline.unbroken()
+	return sum.Snapshot
+}
+
+func (sum *summary) add(host string, s *site) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	sum.People += s.people.Load()
+	sum.timeline.absorb(&s.timeline)
+	if s.monitored && host != otherHosts {
+		sum.MonitoredHosts++
+	}
+	for key, c := range s.cards {
+		if sum.cards[key] == nil {
+			sum.cards[key] = &card{name: c.name, bot: c.bot}
+		}
+		sum.cards[key].absorb(c)
+		for _, line := range c.lines {
+			id := Line{Host: host, Number: line.Number, Text: line.Text}
+			total := sum.lines[id]
+			example := min(cmp.Or(total.Example, line.Example), line.Example) // the same in any order
+			sum.lines[id] = Line{host, line.Number, line.Text, example, total.Count + line.Count}
+		}
+	}
+}
+
+func (c *card) scorecard(class agent.Class) Bot {
+	v := c.verdicts
+	b := Bot{
+		Name: c.name, Class: class.String(), Requests: v.Sum(), Unbound: v[policy.Unbound],
+		Disallowed: v[policy.Disallowed], TooFast: v[policy.TooFast], Banned: v[policy.Banned], Impostor: v[policy.Impostor],
+		BytesSaved: c.bytes, WouldHit: c.wouldHit, FileReads: c.fileReads, LastFileRead: c.lastFileRead.UTC().Truncate(time.Second),
+		Delay: c.delay.Seconds(), BusiestMinute: c.busiest,
+	}
+	if c.bot != nil {
+		b.Purpose, b.Operator, b.SearchEngine = c.bot.Purpose, c.bot.Operator, c.bot.Traits&agent.SearchEngine != 0
+	}
+	if len(c.lines) > 0 {
+		b.MostBroken = new(slices.MinFunc(c.lines, func(a, b brokenLine) int { return mostBrokenFirst(a.Line, b.Line) }).Line)
+	}
+	return b
+}
+
+// Status is the state of a running server.
+type Status struct {
+	Since time.Time `json:"since"`
+	Snapshot
+	ActiveBans   int `json:"active_bans"`
+	HeldRequests int `json:"held_requests"`
+}

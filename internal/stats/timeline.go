@@ -1,0 +1,123 @@
+package stats
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/caddyrobots/caddy-robots/internal/policy"
+)
+
+// Tally is a count for each verdict.
+type Tally [policy.Verdicts]int64
+
+// Sum returns the count of all requests.
+func (t Tally) Sum() int64 { return sum(t[:]) }
+
+// Refused returns the count of those whose verdict refuses them.
+func (t Tally) Refused() int64 { return sum(t[policy.Disallowed:]) }
+
+func sum(counts []int64) (total int64) {
+	for _, count := range counts {
+		total += count
+	}
+	return total
+}
+
+func (t *Tally) add(other *Tally) {
+	for verdict, count := range other {
+		t[verdict] += count
+	}
+}
+
+// MarshalJSON writes an object, by verdict.
+func (t Tally) MarshalJSON() ([]byte, error) {
+	byName := map[policy.Verdict]int64{}
+	for verdict, count := range t {
+		byName[policy.Verdict(verdict)] = count
+	}
+	return json.Marshal(byName)
+}
+
+// UnmarshalJSON reads what MarshalJSON writes.
+func (t *Tally) UnmarshalJSON(data []byte) error {
+	var byName map[string]int64
+	err := json.Unmarshal(data, &byName)
+	for verdict := range t {
+		t[verdict] = byName[policy.Verdict(verdict).String()]
+	}
+	return err
+}
+
+const maxPeriods = 120
+
+// timeline is a tally for each period. As it grows, its periods get longer.
+type timeline struct {
+	periods map[int64]*Tally // by the Unix second at which they start
+	level   int
+}
+
+// stepAt returns the length of a period in seconds. Each is a multiple of the one before.
+func stepAt(level int) int64 {
+	const minute, hour, day = 60, 3600, 86400
+	steps := [...]int64{minute, 5 * minute, 15 * minute, hour, 3 * hour, 6 * hour, day}
+	if level < len(steps) {
+		return steps[level]
+	}
+	return 7 * day << (level - len(steps))
+}
+
+func (t *timeline) at(second int64) *Tally {
+	start := second - second%stepAt(t.level)
+	if tally := t.periods[start]; tally != nil {
+		return tally
+	}
+	if len(t.periods) >= maxPeriods {
+		t.coarsen()
+		return t.at(second)
+	}
+	if t.periods == nil {
+		t.periods = map[int64]*Tally{}
+	}
+	t.periods[start] = new(Tally)
+	return t.periods[start]
+}
+
+func (t *timeline) coarsen() {
+	fine := *t
+	*t = timeline{level: t.level + 1}
+	t.absorb(&fine)
+}
+
+func (t *timeline) absorb(other *timeline) {
+	for t.level < other.level {
+		t.coarsen()
+	}
+	for start, tally := range other.periods {
+		t.at(start).add(tally)
+	}
+}
+
+// Period is the bots' requests in a stretch of time.
+type Period struct {
+	Start    time.Time `json:"start"`
+	Verdicts Tally     `json:"verdicts"`
+}
+
+// unbroken returns the periods from the first to the last, the empty ones too, and their length.
+func (t *timeline) unbroken() (periods []Period, seconds int64) {
+	starts := slices.Sorted(maps.Keys(t.periods))
+	if len(starts) == 0 {
+		return []Period{}, stepAt(t.level)
+	}
+	first, last, step := starts[0], starts[len(starts)-1], stepAt(t.level)
+	if (last-first)/step >= maxPeriods {
+		t.coarsen()
+		return t.unbroken()
+	}
+	for start := first; start <= last; start += step {
+		periods = append(periods, Period{time.Unix(start, 0).UTC(), *t.at(start)})
+	}
+	return periods, step
+}
