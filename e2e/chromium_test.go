@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 )
 
@@ -85,4 +86,12 @@ func (c *caddy) publicPort(seen func(*http.Request)) string {
 		r.Out.URL.Scheme, r.Out.URL.Host = "http", "127.0.0.1:"+c.port
 		r.Out.Header.Set("X-Forwarded-For", "192.0.2.1")
 	}})
+}
+
+// emulate sets the window's width, and the colour scheme that pages see.
+func (b browser) emulate(width int64, scheme string) {
+	b.t.Helper()
+	must(b.t, chromedp.Do(b.ctx, chromedp.EmulateViewport(width, 800)))
+	_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}})
+	must(b.t, err)
 }

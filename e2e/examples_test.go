@@ -57,6 +57,21 @@ func TestForgeExample(t *testing.T) {
 	contains(t, c.want(403, request{agent: chrome, ip: "192.0.2.2"}).body, "<button>")
 }
 
+func TestChallengeExample(t *testing.T) {
+	c := example(t, "challenge")
+	contains(t, c.want(200, request{agent: chrome, path: "/a/blame/b"}).body, "challenge")
+	contains(t, c.want(200, request{agent: chrome, path: "/challenge/script.js"}).body, "challenge")
+	equal(t, "an ordinary page", c.want(200, request{agent: chrome}).body, "The site.")
+	equal(t, "a tool", c.want(200, request{agent: "git/2.45.0", path: "/a/blame/b"}).body, "The site.")
+	c.want(403, request{agent: gptbot, path: "/a/blame/b"})
+}
+
+func TestReplayExamplePrintsWhatTheManualShows(t *testing.T) {
+	manual, err := os.ReadFile("../docs/getting-started.md")
+	must(t, err)
+	contains(t, string(manual), newCaddy(t).robots("replay", "--file", "examples/replay/robots.txt", "examples/replay/access.log.gz"))
+}
+
 func TestCDNExample(t *testing.T) {
 	caddyfile, err := os.ReadFile("../examples/cdn/Caddyfile")
 	must(t, err)
