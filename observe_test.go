@@ -41,6 +41,16 @@ func TestMetricsCoverManyHandlersAndSurviveAReload(t *testing.T) {
 	})
 }
 
+func TestTheReportTellsRealRefusalsFromMonitoredOnes(t *testing.T) {
+	serve(t, private, "robots_report /bots\n"+withOptions("mode monitor"), func(s *site) {
+		s.as(gptbot).want(200, "/private/")
+		contains(t, s.as(chrome).get("/bots").body, "nothing was refused")
+		s.load("robots_report /bots\n" + fromFile)
+		s.as(gptbot).offend(2)
+		contains(t, s.as(chrome).get("/bots").body, "Of the refusals, 1 came in monitor mode")
+	})
+}
+
 func TestTheReportIsOfItsHostAndBehindItsAuthentication(t *testing.T) {
 	serve(t, private, "robots_report /bots\nheader >Cache-Control public\n"+withOptions("ban {\nafter 1\n}"), func(s *site) {
 		contains(t, s.as(chrome).get("/bots").body, "No bot has come by yet")

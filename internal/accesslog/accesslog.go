@@ -29,6 +29,8 @@ type Entry struct {
 	// Size is the length of the line.
 	Size       int
 	Authorized bool
+	// Untimed is set if the line does not say how long the request took, so Start may be its end.
+	Untimed bool
 }
 
 // Why a line gives no entry.
@@ -37,18 +39,24 @@ var (
 	ErrNoRequest = errors.New("it is no request")
 	ErrNoAgent   = errors.New("it has no User-Agent")
 	errFormat    = errors.New("it is neither Caddy's JSON nor the combined format")
+	errConsole   = errors.New("it is in Caddy's console format; set the log's format to json")
 	errTime      = errors.New("its time cannot be read")
 	errTooLong   = errors.New("it is longer than 256 KiB")
 )
 
 const longestLine = 256 << 10
 
-// Parse reads a line, without its line ending.
-func Parse(line string) (e Entry, err error) {
+// parser reads the lines of one log.
+type parser struct {
+	// unit is that of the log's durations, once it is known.
+	unit time.Duration
+}
+
+func (p *parser) parse(line string) (e Entry, err error) {
 	if strings.HasPrefix(line, "{") {
-		e, err = parseJSON(line)
-	} else {
-		e, err = parseCombined(line)
+		e, err = p.parseJSON(line)
+	} else if e, err = parseCombined(line); err != nil && strings.Contains(line, "\thandled request\t") {
+		err = errConsole
 	}
 	e.Size = len(line)
 	if year := e.Logged.Year(); err == nil && (year < 1980 || year > 2200) {
@@ -59,6 +67,7 @@ func Parse(line string) (e Entry, err error) {
 
 // Reader reads the lines of one log.
 type Reader struct {
+	parser
 	lines *bufio.Reader
 	// Number is that of the last line read, from 1.
 	Number int
@@ -77,7 +86,7 @@ func NewReader(input io.Reader) (_ *Reader, err error) {
 	switch magic, _ := buffered.Peek(4); { // a fault of the input comes up again at the first line
 	case bytes.HasPrefix(magic, []byte{0x1f, 0x8b}):
 		input, err = gzip.NewReader(input)
-	case bytes.Equal(magic, []byte{0x28, 0xb5, 0x2f, 0xfd}):
+	case bytes.Equal(magic, []byte{0x28, 0xb5, 0x2f, 0xfd}), bytes.HasSuffix(magic, []byte{0x2a, 0x4d, 0x18}): // a frame, or one to skip
 		// With a concurrency of 1 it starts no goroutine, and needs no closing.
 		input, err = zstd.NewReader(input, zstd.WithDecoderConcurrency(1))
 	}
@@ -99,7 +108,7 @@ func (r *Reader) Read() (Entry, error) {
 			return Entry{}, LineError{errTooLong}
 		}
 		if line = bytes.TrimSpace(line); len(line) > 0 {
-			e, err := Parse(string(line))
+			e, err := r.parse(string(line))
 			if err != nil {
 				return e, LineError{err}
 			}

@@ -22,17 +22,23 @@ const (
 func TestEachFormatGivesTheRequest(t *testing.T) {
 	edit := func(line string, pairs ...string) string { return strings.NewReplacer(pairs...).Replace(line) }
 	for line, differs := range map[string]func(*Entry){
-		combined:                            func(*Entry) {},
-		combined + ` "198.51.100.1" rt=0.1`: func(*Entry) {},
-		"example.org:443 " + combined:       func(e *Entry) { e.Host = "example.org:443" },
-		edit(combined, "- - [", "- ann ["):  func(e *Entry) { e.Authorized = true },
-		edit(combined, "512", "-"):          func(e *Entry) { e.Bytes = 0 },
-		edit(combined, "AcmeBot/1", "-"):    func(e *Entry) { e.Agent = "" },
-		edit(combined, "Acme", `\"\x22\\é`): func(e *Entry) { e.Agent = `""\éBot/1` },
-		edit(combined, "/a?b", `/\xC3\xA9`): func(e *Entry) { e.Target = "/é" },
-		edit(combined, "192.0.2.1", "::1"):  func(e *Entry) { e.Address = "::1" },
+		combined:                                               func(*Entry) {},
+		combined + ` "198.51.100.1"`:                           func(*Entry) {},
+		"web-1  | " + combined:                                 func(*Entry) {},
+		"2026-03-02T12:00:05.1Z " + combined:                   func(*Entry) {},
+		"Mar  2 12:00:05 web.example nginx: " + combined:       func(*Entry) {},
+		edit(combined, ".1 - -", ".1, 10.0.0.1 - -"):           func(*Entry) {},
+		edit(combined, ":05 ", ":09 ") + " rt=4.000 uct=0.001": func(e *Entry) { e.Untimed = false },
+		"example.org:443 " + combined:                          func(e *Entry) { e.Host = "example.org:443" },
+		edit(combined, "- - [", "- ann ["):                     func(e *Entry) { e.Authorized = true },
+		edit(combined, "512", "-"):                             func(e *Entry) { e.Bytes = 0 },
+		edit(combined, "AcmeBot/1", "-"):                       func(e *Entry) { e.Agent = "" },
+		edit(combined, "Acme", `\"\x22\\é`):                    func(e *Entry) { e.Agent = `""\éBot/1` },
+		edit(combined, "/a?b", `/\xC3\xA9`):                    func(e *Entry) { e.Target = "/é" },
+		edit(combined, "192.0.2.1", "::1"):                     func(e *Entry) { e.Address = "::1" },
 
-		caddy: nil,
+		caddy:                       nil,
+		edit(caddy, ":0.5", ":500"): nil,
 		edit(caddy, "1772452805.5", "1772452805500", ":0.5", ":500000000"):          nil,
 		edit(caddy, "1772452805.5", `"2026-03-02T12:00:05.5Z"`, ":0.5", `:"500ms"`): nil,
 		edit(caddy, "1772452805.5", `"2026-03-02T13:00:05.500+0100"`):               nil,
@@ -42,10 +48,10 @@ func TestEachFormatGivesTheRequest(t *testing.T) {
 		if differs == nil {
 			want.Host = "example.org"
 		} else {
-			want.Imprecision = time.Second
+			want.Imprecision, want.Untimed = time.Second, true
 			differs(&want)
 		}
-		got, err := Parse(line)
+		got, err := new(parser).parse(line)
 		start := got.Start.UTC().Format(time.RFC3339Nano)
 		if got.Start, got.Logged = (time.Time{}), (time.Time{}); err != nil || got != want || start != "2026-03-02T12:00:05Z" {
 			t.Errorf("%s:\ngot %+v at %s, %v", line, got, start, err)
@@ -55,6 +61,7 @@ func TestEachFormatGivesTheRequest(t *testing.T) {
 
 func TestLinesThatGiveNoRequest(t *testing.T) {
 	for line, want := range map[string]error{
+		"2026/03/02 12:00:05.500\tINFO\thttp.log.access\thandled request\t{}": errConsole,
 		"hello":                    errFormat,
 		caddy[:90]:                 errFormat,
 		combined[:len(combined)-3]: errFormat,
@@ -66,7 +73,7 @@ func TestLinesThatGiveNoRequest(t *testing.T) {
 		strings.Replace(caddy, "log.access", "log.error", 1):          ErrNoRequest,
 		`{"ts":1772452805.5,"msg":"serving initial configuration"}`:   ErrNoRequest,
 	} {
-		if _, err := Parse(line); !errors.Is(err, want) {
+		if _, err := new(parser).parse(line); !errors.Is(err, want) {
 			t.Errorf("%s: got %v, want %v", line, err, want)
 		}
 	}
@@ -105,7 +112,7 @@ func FuzzAccessLog(f *testing.F) {
 	f.Add(`a:1 b - c [02/Mar/2026:13:00:05 +0100] "GET http://a/\x22" 301 - "\"" "\\"`)
 	f.Add(caddy)
 	f.Fuzz(func(t *testing.T, line string) {
-		e, err := Parse(line)
+		e, err := new(parser).parse(line)
 		if took := e.Logged.Sub(e.Start); err == nil && (e.Target == "" || e.Bytes < 0 || took < 0 || took > 24*time.Hour) {
 			t.Errorf("got %+v", e)
 		}

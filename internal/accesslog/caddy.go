@@ -3,6 +3,7 @@ package accesslog
 import (
 	"cmp"
 	"encoding/json"
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -25,7 +26,7 @@ type caddyLine struct {
 	}
 }
 
-func parseJSON(text string) (e Entry, err error) {
+func (p *parser) parseJSON(text string) (e Entry, err error) {
 	var line caddyLine
 	if json.Unmarshal([]byte(text), &line) != nil {
 		return e, errFormat
@@ -51,7 +52,7 @@ func parseJSON(text string) (e Entry, err error) {
 		return e, err
 	}
 	// A line is written when its request ends.
-	e.Start = e.Logged.Add(-parseDuration(strings.Trim(string(line.Duration), `"`)))
+	e.Start = e.Logged.Add(-p.parseDuration(strings.Trim(string(line.Duration), `"`)))
 	if e.Logged.Nanosecond() == 0 {
 		e.Imprecision = time.Second
 	}
@@ -76,14 +77,19 @@ func parseTime(text string) (time.Time, error) {
 	return time.Time{}, errTime
 }
 
-// parseDuration takes Caddy's duration_format: seconds, whole nanoseconds, or text.
-func parseDuration(text string) time.Duration {
-	const longest = 24 * time.Hour
-	duration, _ := time.ParseDuration(text)
-	if whole, err := strconv.ParseInt(text, 10, 64); err == nil && whole > 1000 {
-		duration = time.Duration(whole)
-	} else if seconds, err := strconv.ParseFloat(text, 64); err == nil && seconds < longest.Seconds() {
-		duration = time.Duration(max(seconds, 0) * float64(time.Second))
+// parseDuration takes Caddy's duration_format: text, seconds, or whole milliseconds
+// or nanoseconds. The log's lines so far tell which a whole number is.
+func (p *parser) parseDuration(text string) time.Duration {
+	const longest = float64(24 * time.Hour)
+	number, err := strconv.ParseFloat(text, 64)
+	switch {
+	case err != nil || math.IsNaN(number):
+		duration, _ := time.ParseDuration(text)
+		return min(max(duration, 0), time.Duration(longest))
+	case !isDigits(text):
+		p.unit = time.Second
+	case number < 1000 && p.unit == 0: // no request is over in a microsecond
+		p.unit = time.Millisecond
 	}
-	return min(max(duration, 0), longest)
+	return time.Duration(min(max(number, 0)*float64(cmp.Or(p.unit, time.Nanosecond)), longest))
 }

@@ -38,22 +38,52 @@ func parseCombined(line string) (e Entry, err error) {
 		return e, ErrNoAgent
 	}
 	_, rest, _ = cutQuoted(rest)
-	if e.Agent, _, ok = cutQuoted(rest); !ok {
+	if e.Agent, rest, ok = cutQuoted(rest); !ok {
 		return e, errFormat
 	}
+	// Apache logs when a request began, and nginx when it ended.
+	took, known := requestTime(rest)
+	e.Start, e.Untimed = e.Start.Add(-took), !known
 	if e.Agent == "-" {
 		e.Agent = ""
 	}
 	return e, e.readRequest(request)
 }
 
+// readHead reads from the right, as syslog and Docker put their own words on the left.
 func (e *Entry) readHead(head string) {
-	first, rest, _ := strings.Cut(head, " ")
-	second, rest, _ := strings.Cut(rest, " ")
-	if e.Address = first; second != "-" && strings.HasPrefix(rest, "- ") {
-		e.Host, e.Address, rest = first, second, rest[2:]
+	if ident := strings.LastIndex(head, " - "); ident >= 0 {
+		head, e.Authorized = strings.TrimSuffix(head[:ident], " -"), head[ident:] != " - -"
+	} else {
+		head, _, _ = strings.Cut(head, " ")
 	}
-	e.Authorized = rest != "-"
+	head, e.Address = cutLastWord(head)
+	for strings.HasSuffix(head, ",") { // X-Forwarded-For
+		head, e.Address = cutLastWord(head[:len(head)-1])
+	}
+	_, host := cutLastWord(head)
+	if name, port, _ := strings.Cut(host, ":"); strings.Contains(name, ".") && isDigits(port) && !strings.HasSuffix(host, ":") {
+		e.Host = host
+	}
+}
+
+func cutLastWord(text string) (rest, word string) {
+	space := strings.LastIndexByte(text, ' ')
+	return text[:max(space, 0)], text[space+1:]
+}
+
+func isDigits(text string) bool { return strings.Trim(text, "0123456789") == "" }
+
+// requestTime finds nginx's $request_time among the last fields, by its three decimals.
+func requestTime(fields string) (_ time.Duration, found bool) {
+	for field := range strings.FieldsSeq(fields) {
+		field = strings.Trim(strings.TrimPrefix(strings.TrimPrefix(field, "rt="), "request_time="), `"`)
+		if seconds, millis, _ := strings.Cut(field, "."); len(millis) == 3 && len(seconds) < 5 && isDigits(seconds+millis) {
+			duration, err := time.ParseDuration(field + "s")
+			return duration, err == nil
+		}
+	}
+	return 0, false
 }
 
 func (e *Entry) readRequest(request string) error {

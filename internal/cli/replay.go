@@ -73,7 +73,7 @@ func (f *replayFlags) run(cmd *cobra.Command, paths []string) error {
 	}
 	var page bytes.Buffer
 	title := cmp.Or(f.host, strings.Join(result.HostNames, ", "), "Your access log")
-	if err := (report.Report{Title: title, From: result.From, To: result.To, Snapshot: result.Snapshot, Findings: result.Findings, Replay: true}).Write(&page); err != nil {
+	if err := (report.Report{Title: title, From: result.From, To: result.To, Snapshot: result.Snapshot, Findings: result.Findings, Caveats: result.Caveats, Replay: true}).Write(&page); err != nil {
 		return err
 	}
 	return os.WriteFile(f.html, page.Bytes(), 0o644) //nolint:gosec // a web server may have to read it
@@ -169,10 +169,10 @@ func (r replayResult) print(w io.Writer) {
 	for _, fault := range r.Faults {
 		fmt.Fprintf(w, "  %s\n", display.Inert(fault))
 	}
-	if len(r.HostNames) > 1 {
-		fmt.Fprintf(w, "The log has several hosts, all judged by this file. Pick one with --host: %s\n", display.Inert(strings.Join(r.HostNames, ", ")))
-	}
 	printScorecards(w, r.Snapshot, true)
+	for _, caveat := range r.Caveats {
+		fmt.Fprintf(w, "\n%s\n", display.Inert(caveat))
+	}
 
 	_, unbound := r.Split()
 	if hit := slices.DeleteFunc(unbound, func(b stats.Bot) bool { return b.WouldHit == 0 }); len(hit) > 0 {

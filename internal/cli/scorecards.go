@@ -19,8 +19,10 @@ const (
 // printScorecards prints who was refused, or in a replay who would have been.
 func printScorecards(w io.Writer, s stats.Snapshot, replayed bool) {
 	refused, extra := "refused", "BANNED"
-	if replayed || s.Hosts > 0 && s.MonitoredHosts == s.Hosts {
+	if replayed || s.OnlyMonitored() {
 		refused = "would be refused"
+	} else if s.MonitoredRefusals > 0 {
+		refused = "against the rules, of which " + display.Count(s.MonitoredRefusals) + " only monitored"
 	}
 	if replayed {
 		extra = "SAVED"

@@ -23,14 +23,13 @@ type cursor struct {
 }
 
 // merge always takes the earliest of the logs' next entries, as rotated logs are named newest first.
-func (r *replay) merge(logs []Log) error {
+func (r *replay) merge(logs []Log) {
 	var open []*cursor
 	for _, log := range logs {
 		reader, err := accesslog.NewReader(log)
 		if err != nil {
-			return fmt.Errorf("reading %s: %w", log.Name, err)
-		}
-		if c := (&cursor{name: log.Name, reader: reader}); r.advance(c) {
+			r.cutShort(log.Name, 0, err)
+		} else if c := (&cursor{name: log.Name, reader: reader}); r.advance(c) {
 			open = append(open, c)
 		}
 	}
@@ -43,7 +42,12 @@ func (r *replay) merge(logs []Log) error {
 			open[i], open[i-1] = open[i-1], open[i]
 		}
 	}
-	return nil
+}
+
+func (r *replay) cutShort(name string, line int, err error) {
+	r.Lines++
+	r.Unreadable++
+	r.Faults = append(r.Faults, fmt.Sprintf("%s: nothing after line %d can be read: %v", name, line, err))
 }
 
 // advance reads on to the next entry, and returns false at the end of the log.
@@ -56,9 +60,7 @@ func (r *replay) advance(c *cursor) bool {
 		}
 		if _, ofOneLine := errors.AsType[accesslog.LineError](err); !ofOneLine {
 			if !errors.Is(err, io.EOF) {
-				r.Lines++
-				r.Unreadable++
-				r.Faults = append(r.Faults, fmt.Sprintf("%s: nothing after line %d can be read: %v", c.name, c.reader.Number, err))
+				r.cutShort(c.name, c.reader.Number, err)
 			}
 			return false
 		}

@@ -34,10 +34,17 @@ type queue struct {
 	// latest is the latest time on a line; released is the start of the last request let out.
 	latest, released time.Time
 	bytes, sortAt    int
+	// behind counts the lines in a row that are older than the window.
+	behind int
 }
 
-// goesBack reports whether the log starts over, as where two were joined newest first.
-func (q *queue) goesBack(logged time.Time) bool { return q.latest.Sub(logged) > window }
+// goesBack reports whether the log starts over, as where two were joined newest first. A line or two are only long downloads.
+func (q *queue) goesBack(logged time.Time) bool {
+	if q.behind++; q.latest.Sub(logged) <= window {
+		q.behind = 0
+	}
+	return q.behind > 3
+}
 
 func (q *queue) add(logged time.Time, r *request, judge func(*request)) {
 	if logged.After(q.latest) {

@@ -37,9 +37,11 @@ type Result struct {
 	// Skipped lines are no requests, or are another host's.
 	Skipped int64 `json:"skipped"`
 	// Faults name the first unreadable lines, and each log that ends too early.
-	Faults []string  `json:"faults"`
-	From   time.Time `json:"from"`
-	To     time.Time `json:"to"`
+	Faults []string `json:"faults"`
+	// Caveats say why a figure may be wrong.
+	Caveats []string  `json:"caveats"`
+	From    time.Time `json:"from"`
+	To      time.Time `json:"to"`
 	// HostNames are the first few that the judged lines have.
 	HostNames []string `json:"host_names"`
 	stats.Snapshot
@@ -54,26 +56,39 @@ type replay struct {
 	stats           *stats.Collector
 	queue           queue
 	// epoch sets the clocks of one stretch of log apart from those of the stretch before.
-	epoch        int
-	otherHosts   map[string]bool
-	withoutAgent int64
-	sawAgent     bool
+	epoch                int
+	otherHosts           map[string]bool
+	withoutAgent         int64
+	sawAgent, sawUntimed bool
 }
 
 // Run streams through the logs, which may overlap and come in any order.
 func Run(site Site, logs []Log) (Result, error) {
-	r := &replay{Site: site, Result: Result{Faults: []string{}, HostNames: []string{}}, stats: stats.New(), otherHosts: map[string]bool{}}
+	r := &replay{Site: site, Result: Result{Faults: []string{}, Caveats: []string{}, HostNames: []string{}}, stats: stats.New(), otherHosts: map[string]bool{}}
 	r.Host = policy.CanonicalHost(r.Host)
 	r.engine = policy.Engine{Records: policy.NewRecords(store.DefaultMaxEntries), ApplyTo: site.ApplyTo}
 	r.widened = policy.Engine{Records: policy.NewRecords(store.DefaultMaxEntries), ApplyTo: policy.ApplyTo{Fetchers: true, Tools: true}}
 
-	if err := r.merge(logs); err != nil {
-		return r.Result, err
-	}
+	r.merge(logs)
 	r.queue.drain(r.judge)
 	r.Snapshot = r.stats.Snapshot()
-	r.Hosts = len(r.HostNames)
+	r.addCaveats(len(logs))
 	return r.Result, r.whyUseless()
+}
+
+func (r *replay) addCaveats(logs int) {
+	if len(r.HostNames) > 1 {
+		r.Caveats = append(r.Caveats, fmt.Sprintf("The log has %d hosts, all judged by this file. Pick one with --host, such as %s.", r.Hosts, strings.Join(r.HostNames, ", ")))
+	}
+	if r.Verdicts[policy.TooFast] == 0 {
+		return
+	}
+	if r.sawUntimed {
+		r.Caveats = append(r.Caveats, "If this log is nginx's, a slow answer can make the next request look too fast. Logging $request_time last settles that.")
+	}
+	if logs > 1 && len(r.HostNames) == 0 {
+		r.Caveats = append(r.Caveats, "These logs name no host, and are taken for one site's. If they are of several, replay each by itself.")
+	}
 }
 
 func (r *replay) whyUseless() error {
@@ -110,11 +125,12 @@ func (r *replay) take(e *accesslog.Entry) {
 	if e.Start.After(r.To) {
 		r.To = e.Start.UTC()
 	}
-	r.sawAgent = r.sawAgent || e.Agent != ""
+	r.sawAgent, r.sawUntimed = r.sawAgent || e.Agent != "", r.sawUntimed || e.Untimed
+	host = cmp.Or(host, r.Host)
 
 	client := r.Recognizer.Identify(e.Agent).Calling(e.Method, e.Authorized)
 	if client.Class == agent.Browser {
-		r.stats.CountPerson("")
+		r.stats.CountPerson(host)
 		return
 	}
 	if r.queue.goesBack(e.Logged) {
@@ -122,12 +138,13 @@ func (r *replay) take(e *accesslog.Entry) {
 		r.epoch++
 	}
 	r.queue.add(e.Logged, &request{
-		Request: policy.Request{Host: cmp.Or(host, r.Host), Target: e.Target, Client: client, Imprecision: e.Imprecision},
+		Request: policy.Request{Host: host, Target: e.Target, Client: client, Imprecision: e.Imprecision},
 		start:   e.Start, address: e.Address, bytes: e.Bytes, redirected: source.IsRedirect(e.Status), size: e.Size,
 	}, r.judge)
 }
 
 func (r *replay) judge(q *request) {
+	host := q.Host
 	if r.epoch > 0 {
 		q.Host += " " + strconv.Itoa(r.epoch)
 	}
@@ -136,7 +153,7 @@ func (r *replay) judge(q *request) {
 	if decision.Verdict == policy.Unbound && q.Client.Class != agent.Crawler {
 		event.WouldHit = q.decide(&r.widened, r.Rules).Verdict.Refuses()
 	}
-	r.stats.Count("", &event)
+	r.stats.Count(host, &event)
 }
 
 func (q *request) decide(engine *policy.Engine, rules *robotstxt.File) policy.Decision {

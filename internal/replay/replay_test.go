@@ -119,6 +119,20 @@ func TestAHastyBotIsFoundAcrossLogs(t *testing.T) {
 	wantTooFast(t, 0, first.String(), strings.ReplaceAll(second.String(), `"a"`, `"b"`))
 }
 
+func TestALongDownloadRestartsNoClock(t *testing.T) {
+	wantTooFast(t, 1, combined(3600, "GPTBot", "/", 200)+combined(0, "GPTBot", "/", 200)+combined(3600, "GPTBot", "/", 200))
+}
+
+func TestEachHostHasItsOwnPace(t *testing.T) {
+	var log strings.Builder
+	for n := range 8 {
+		log.WriteString(caddyLine(0, 0.1, fmt.Sprint(n)))
+	}
+	if result, err := run(t, "", log.String(), "\x1f\x8b"); err != nil || result.Hosts != 8 || result.Bots[0].BusiestMinute != 1 || len(result.Caveats) != 1 {
+		t.Errorf("got %+v, %v", result, err)
+	}
+}
+
 func TestHostPicksASite(t *testing.T) {
 	result, err := run(t, "A.example", caddyLine(0, 0.1, "a.example:443")+caddyLine(1, 0.1, "b.example"))
 	if err != nil || result.Requests != 1 || result.Skipped != 1 {

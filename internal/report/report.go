@@ -45,6 +45,7 @@ type Report struct {
 	// Bans are those in force, newest first.
 	Bans     []*ban.Ban
 	Findings []lint.Finding
+	Caveats  []string
 	// Replay is set if the figures are of what would have happened.
 	Replay bool
 }
@@ -70,7 +71,7 @@ func (r Report) Write(w io.Writer) error {
 		Report: r, Policy: Policy, Style: template.CSS(pageCSS), Chart: newChart(r.Snapshot), //nolint:gosec // the project's own file
 		ShownBans: ban.Entries(r.Bans[:min(len(r.Bans), mostRows)]), BanCount: int64(len(r.Bans)),
 		BotRequests: r.Verdicts.Sum(), Refused: r.Verdicts.Refused(),
-		Hypothetical: r.Replay || r.Hosts > 0 && r.MonitoredHosts == r.Hosts, NamesHosts: !r.Replay && r.Hosts > 1,
+		Hypothetical: r.Replay || r.OnlyMonitored(), NamesHosts: r.Hosts > 1,
 	}
 	for _, bot := range r.Bots {
 		if v.Saved += bot.BytesSaved; bot.Refused() > 0 {

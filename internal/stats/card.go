@@ -26,8 +26,10 @@ type card struct {
 	bytes, wouldHit, fileReads int64
 	lastFileRead               time.Time
 	delay                      time.Duration
-	minute, inMinute, busiest  int64
-	lines                      []brokenLine
+	busiest                    int64
+	// A request is counted when it ends, so the last few minutes are all still open.
+	minutes [4]struct{ minute, count int32 }
+	lines   []brokenLine
 }
 
 // brokenLine is counted by the Space-Saving algorithm: a new line takes the place
@@ -48,11 +50,7 @@ func (c *card) count(e *Event) {
 		c.lastFileRead = e.Time
 		return
 	}
-	if minute := e.Time.Unix() / 60; minute != c.minute {
-		c.minute, c.inMinute = minute, 0
-	}
-	c.inMinute++
-	c.busiest = max(c.busiest, c.inMinute)
+	c.noteTime(e.Time)
 	if d.Verdict != policy.Banned {
 		c.delay = d.Delay
 	}
@@ -62,6 +60,16 @@ func (c *card) count(e *Event) {
 			c.noteLine(Line{Number: d.Line.Number, Text: syntax.Clip(d.Line.Text), Example: e.Request.Target, Count: 1})
 		}
 	}
+}
+
+func (c *card) noteTime(start time.Time) {
+	minute := int32(start.Unix() / 60)
+	open := &c.minutes[uint(minute)%uint(len(c.minutes))]
+	if open.minute != minute {
+		open.minute, open.count = minute, 0
+	}
+	open.count++
+	c.busiest = max(c.busiest, int64(open.count))
 }
 
 func (c *card) noteLine(line Line) {

@@ -26,6 +26,8 @@ type site struct {
 	timeline  timeline
 	monitored bool
 	closed    bool
+
+	monitoredRefusals int64
 }
 
 type cardKey struct {
@@ -42,7 +44,9 @@ func (s *site) count(e *Event) bool {
 	if s.closed {
 		return false
 	}
-	s.monitored = e.Monitored
+	if s.monitored = e.Monitored; e.Monitored && e.Decision.Verdict.Refuses() {
+		s.monitoredRefusals++
+	}
 	s.timeline.at(e.Time.Unix())[e.Decision.Verdict]++
 	s.card(e.Time, e.Request.Client).count(e)
 	return true
@@ -119,6 +123,7 @@ func (s *site) foldInto(other *site) {
 	defer other.mu.Unlock()
 	s.closed = true
 	other.people.Add(s.people.Load())
+	other.monitoredRefusals += s.monitoredRefusals
 	other.timeline.absorb(&s.timeline)
 	for key, c := range s.cards {
 		other.otherCard(key.class).absorb(c)

@@ -22,11 +22,18 @@ type Snapshot struct {
 	Hosts    int   `json:"hosts"`
 	// MonitoredHosts are those whose last bot was only monitored.
 	MonitoredHosts int `json:"monitored_hosts"`
+	// MonitoredRefusals are the requests that passed in spite of their verdict.
+	MonitoredRefusals int64 `json:"monitored_refusals"`
 	// Bots has the most refused first.
 	Bots          []Bot    `json:"bots"`
 	BrokenLines   []Line   `json:"broken_lines"`
 	Timeline      []Period `json:"timeline"`
 	PeriodSeconds int64    `json:"period_seconds"`
+}
+
+// OnlyMonitored reports whether the mode monitor is in use, and nothing has really been refused.
+func (s Snapshot) OnlyMonitored() bool {
+	return s.MonitoredRefusals == s.Verdicts.Refused() && (s.MonitoredHosts > 0 || s.MonitoredRefusals > 0)
 }
 
 // Split returns the bots that a group or a ban has bound, and the others, those that apply_to would hit most first.
@@ -150,6 +157,7 @@ func (sum *summary) add(host string, s *site) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	sum.People += s.people.Load()
+	sum.MonitoredRefusals += s.monitoredRefusals
 	sum.timeline.absorb(&s.timeline)
 	if s.monitored && host != otherHosts {
 		sum.MonitoredHosts++

@@ -1,5 +1,5 @@
 // Package stats counts verdicts by site, bot, line and time, in bounded memory.
-// When a table is full its quietest entries are folded into one, so totals stay exact.
+// When a table is full its quietest entries are folded into one, so the totals hold.
 package stats
 
 import (

@@ -19,6 +19,17 @@ func (c *Collector) refuse(host, name string, line int) {
 	})
 }
 
+func TestSlowRequestsDoNotHideTheBusiestMinute(t *testing.T) {
+	var c card
+	for n := range 30 {
+		c.noteTime(time.Unix(600, 0))
+		c.noteTime(time.Unix(int64(599-n%2*60), 0))
+	}
+	if c.busiest != 30 {
+		t.Errorf("got %d", c.busiest)
+	}
+}
+
 func TestAFloodIsBoundedAndHidesNoOffender(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const rounds = 30_000
