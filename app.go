@@ -2,12 +2,14 @@ package robots
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyevents"
 	"go.uber.org/zap"
 
+	"github.com/caddyrobots/caddy-robots/internal/policy"
 	"github.com/caddyrobots/caddy-robots/internal/store"
 )
 
@@ -25,6 +27,10 @@ type App struct {
 	// it the least recently used is dropped. Default: 250000.
 	MaxEntries int `json:"max_entries,omitempty"`
 
+	// Where clocks, strikes and bans are shared with other servers. Default: nowhere.
+	StoreRaw json.RawMessage `json:"store,omitempty" caddy:"namespace=robots.stores inline_key=module"`
+
+	store  sharedStore
 	ctx    caddy.Context
 	state  *state
 	events *caddyevents.App
@@ -67,12 +73,43 @@ func (a *App) Provision(ctx caddy.Context) error {
 		return err
 	}
 	a.state = value.(*state)
+	if a.StoreRaw != nil {
+		if a.store, err = a.loadStore(ctx); err != nil {
+			return fmt.Errorf("store: %w", err)
+		}
+	}
 	return ctx.GetMetricsRegistry().Register(metrics{a.state})
+}
+
+func (a *App) loadStore(ctx caddy.Context) (sharedStore, error) {
+	module, err := ctx.LoadModule(a, "StoreRaw")
+	if err != nil {
+		return nil, err
+	}
+	if opener, ok := module.(storeModule); ok {
+		return opener.open(a.state)
+	}
+	return nil, fmt.Errorf("%T is no store", module)
+}
+
+// records returns what a handler judges by. What is only monitored is never shared.
+func (a *App) records(monitored bool) policy.Records {
+	if monitored {
+		return a.state.monitored
+	}
+	records := a.state.enforced
+	if a.store != nil {
+		records.Store = a.store
+	}
+	return records
 }
 
 // Start applies the configuration to the state. Caddy does not call it to validate.
 func (a *App) Start() error {
 	a.state.start(a)
+	if a.store != nil {
+		a.store.Start()
+	}
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/caddyrobots/caddy-robots/internal/ban"
 	"github.com/caddyrobots/caddy-robots/internal/policy"
+	"github.com/caddyrobots/caddy-robots/internal/redisstore"
 )
 
 // What keeps the trap and bans from costing a person anything.
@@ -92,6 +93,9 @@ func (v *visit) liftBan(w http.ResponseWriter, page, token string) error {
 			return v.serveBanPage(w, b)
 		}
 		engine.Bans.Lift(now, b.Subject, false)
+		if _, isShared := engine.Store.(sharedStore); isShared {
+			v.sleep(redisstore.SpreadTime) // the redirect may lead to another server
+		}
 	}
 	if engine.InTrap(page) {
 		page = "/"

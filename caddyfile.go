@@ -189,6 +189,7 @@ func parseGlobalOption(d *caddyfile.Dispenser, existing any) (any, error) {
 // UnmarshalCaddyfile sets up the app from the global option. Syntax:
 //
 //	robots {
+//	    store       redis <url>
 //	    max_entries <n>
 //	}
 func (a *App) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
@@ -196,7 +197,25 @@ func (a *App) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 	if d.NextArg() {
 		return d.Errf("unexpected %q: expected a block; the directive robots belongs in a site block", d.Val())
 	}
-	return parseBlock(d, countOption("max_entries", &a.MaxEntries, unlimited))
+	return parseBlock(d,
+		option{name: "store", ownsLine: true, parse: func([]string) error { return a.parseStore(d) }},
+		countOption("max_entries", &a.MaxEntries, unlimited),
+	)
+}
+
+func (a *App) parseStore(d *caddyfile.Dispenser) error {
+	named := d.NextArg()
+	name := d.Val()
+	// An unknown name is not quoted: it may be a URL with a password.
+	if _, err := caddy.GetModule("robots.stores." + name); err != nil || !named {
+		return errors.New("unknown store: expected store redis <url>")
+	}
+	module, err := caddyfile.UnmarshalModule(d, "robots.stores."+name)
+	if err != nil {
+		return lineError{err}
+	}
+	a.StoreRaw = caddyconfig.JSONModuleObject(module, "module", name, nil)
+	return nil
 }
 
 // Interface guards

@@ -114,17 +114,33 @@ func TestBadCaddyfileNamesItsLineAndWhatWasExpected(t *testing.T) {
 
 func TestBadArgumentsAndGlobalOption(t *testing.T) {
 	for text, want := range map[string]string{
-		":80 {\nrobots /private/*\n}":          "use a named matcher",
-		":80 {\nrobots a b\n}":                 "expected robots [<matcher>] [<file>]",
-		":80 {\nrobots @nobody\n}":             "@nobody",
-		":80 {\nrobots a {\nfile b\n}\n}":      "expected one file",
-		"{\nrobots {\nmax_entries many\n}\n}":  "expected a whole number",
-		"{\nrobots {\nfile robots.txt\n}\n}":   "max_entries",
-		"{\nrobots robots.txt\n}":              "belongs in a site block",
-		"{\nrobots {\n}\nrobots {\n}\n}\n:80 ": "given twice",
+		":80 {\nrobots /private/*\n}":           "use a named matcher",
+		":80 {\nrobots a b\n}":                  "expected robots [<matcher>] [<file>]",
+		":80 {\nrobots @nobody\n}":              "@nobody",
+		":80 {\nrobots a {\nfile b\n}\n}":       "expected one file",
+		"{\nrobots {\nmax_entries many\n}\n}":   "expected a whole number",
+		"{\nrobots {\nfile robots.txt\n}\n}":    "max_entries",
+		"{\nrobots {\nstore\n}\n}":              "expected store redis <url>",
+		"{\nrobots {\nstore redis\n}\n}":        "expected store redis <url>",
+		"{\nrobots {\nstore redis a:6379\n}\n}": "expected redis://",
+		"{\nrobots robots.txt\n}":               "belongs in a site block",
+		"{\nrobots {\n}\nrobots {\n}\n}\n:80 ":  "given twice",
 	} {
 		_, err := adapt(text)
 		contains(t, fmt.Sprint(err), want, "Caddyfile:")
+	}
+}
+
+func TestNoErrorQuotesTheStoresPassword(t *testing.T) {
+	s := newSite(t)
+	for _, url := range []string{"redis://:hunter2@a:port", "redis://:hunter2/x@a", "redis://u:1#hunter2@a", "http://:hunter2@a", ":hunter2@a", "redis://a/hunter2", "redis://a?hunter2=1", ""} {
+		t.Setenv("URL", url)
+		for _, line := range []string{"store redis {env.URL}", "store redis " + url, "store " + url} {
+			s.global = "robots {\n" + line + "\n}"
+			if err := fmt.Sprint(s.tryLoad("robots")); !strings.Contains(err, "expected") || strings.Contains(err, "hunter2") {
+				t.Errorf("%s with %s: %s", line, url, err)
+			}
+		}
 	}
 }
 

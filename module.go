@@ -143,7 +143,7 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 	if h.recognizer, err = agent.NewRecognizer(h.Bots); err != nil {
 		return fmt.Errorf("bots: %w", err)
 	}
-	if h.engine, err = h.newEngine(); err != nil {
+	if h.engine, err = h.newEngine(app.records(h.monitors())); err != nil {
 		return err
 	}
 	if h.files, err = h.newFiles(); err != nil {
@@ -165,17 +165,14 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 	return nil
 }
 
-func (h *Handler) newEngine() (*policy.Engine, error) {
+func (h *Handler) newEngine(records policy.Records) (*policy.Engine, error) {
 	applyTo, err := policy.ParseApplyTo(h.ApplyTo)
 	if err != nil {
 		return nil, fmt.Errorf("apply_to: %w", err)
 	}
 	engine := &policy.Engine{
-		Records: h.state.enforced, ApplyTo: applyTo, Pacing: h.CrawlDelay.pacing(),
+		Records: records, ApplyTo: applyTo, Pacing: h.CrawlDelay.pacing(),
 		DenyImpostors: h.Verify != nil && h.Verify.Impostors == impostorsDeny,
-	}
-	if h.monitors() {
-		engine.Records = h.state.monitored
 	}
 	engine.Punishment, err = h.punishment()
 	return engine, err

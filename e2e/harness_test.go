@@ -144,8 +144,8 @@ func (c *caddy) log() string {
 }
 
 type request struct {
-	header                      http.Header
-	agent, path, host, ip, port string
+	header                              http.Header
+	agent, method, path, host, ip, port string
 }
 
 type reply struct {
@@ -158,7 +158,7 @@ var httpClient = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 20
 
 // send returns status 0 for a request that fails.
 func (c *caddy) send(r request) reply {
-	sent, err := http.NewRequestWithContext(c.t.Context(), http.MethodGet, "http://127.0.0.1:"+cmp.Or(r.port, c.port)+cmp.Or(r.path, "/"), nil)
+	sent, err := http.NewRequestWithContext(c.t.Context(), cmp.Or(r.method, http.MethodGet), "http://127.0.0.1:"+cmp.Or(r.port, c.port)+cmp.Or(r.path, "/"), nil)
 	if err != nil {
 		return reply{body: err.Error()}
 	}

@@ -78,6 +78,13 @@ func (l *List) SetLimit(limit int) {
 	l.limit = limit
 }
 
+// Limit returns the bound.
+func (l *List) Limit() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.limit
+}
+
 // Watch has each change passed to watcher, in order. It must not block, or call the list.
 func (l *List) Watch(watcher func(Change)) (stop func()) {
 	l.mu.Lock()

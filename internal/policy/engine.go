@@ -27,7 +27,8 @@ type Records struct {
 	Store    store.Store
 	Warnings *store.Warnings
 	Bans     *ban.List
-	memory   *store.Memory
+	// Memory is Store, or what a shared store keeps in front of it.
+	Memory *store.Memory
 }
 
 // NewRecords returns empty records in memory.
@@ -38,7 +39,7 @@ func NewRecords(maxEntries int) Records {
 
 // Resize changes the bound of each table.
 func (r Records) Resize(maxEntries int) {
-	r.memory.Resize(maxEntries)
+	r.Memory.Resize(maxEntries)
 	r.Warnings.Resize(maxEntries)
 	r.Bans.SetLimit(maxEntries)
 }

@@ -5,6 +5,14 @@ import "time"
 // maxCredit keeps a large burst of long delays from overflowing.
 const maxCredit = float64(50 * 365 * 24 * time.Hour)
 
+// Credit is how far ahead of its schedule a burst may take a client.
+func (p Pace) Credit() time.Duration {
+	return time.Duration(min(float64(p.Burst-1)*float64(p.Delay), maxCredit))
+}
+
+// Tolerance is how early a request may be, as networks jitter.
+func (p Pace) Tolerance() time.Duration { return p.Delay/10 + p.Slack }
+
 // clock is a client's schedule under the generic cell rate algorithm. Times are
 // Unix nanoseconds.
 type clock struct {
@@ -14,16 +22,15 @@ type clock struct {
 
 // take returns the clock after a request, and the request's turn.
 func (c clock) take(now int64, pace Pace) (clock, Turn) {
-	delay := int64(pace.Delay)
-	credit := int64(min(float64(pace.Burst-1)*float64(delay), maxCredit))
+	delay, credit := int64(pace.Delay), int64(pace.Credit())
 	if delay < c.delay {
 		// The owner has shortened the delay: nobody goes on paying the old one.
 		c.due = min(c.due-c.delay+delay, now+credit+delay)
 	}
 	wait := time.Duration(c.due - credit - now)
 	switch {
-	case wait <= pace.Delay/10+pace.Slack:
-		// Networks jitter. The next turn is counted from when this one was due, so the rate holds.
+	case wait <= pace.Tolerance():
+		// The next turn is counted from when this one was due, so the rate holds.
 		wait = 0
 	case wait > pace.MaxWait:
 		c.delay = min(c.delay, delay)

@@ -33,6 +33,27 @@ func (m *Memory) Take(now time.Time, key Key, pace Pace) (turn Turn) {
 	return turn
 }
 
+// Early returns the refusal that Take would give, if it would, and changes nothing.
+func (m *Memory) Early(now time.Time, key Key, pace Pace) (turn Turn, early bool) {
+	m.clocks.update(key, func(old clock) (clock, bool) {
+		var next clock
+		next, turn = old.take(now.UnixNano(), pace)
+		early = !turn.Granted && next == old
+		return old, false
+	})
+	return turn, early
+}
+
+// Learn sets a clock to what a shared store has.
+func (m *Memory) Learn(key Key, due time.Time, delay time.Duration) {
+	m.clocks.update(key, func(clock) (clock, bool) { return clock{due.UnixNano(), int64(delay)}, true })
+}
+
+// Forgive starts a count of strikes afresh.
+func (m *Memory) Forgive(key Key) {
+	m.strikes.update(key, func(old tally) (tally, bool) { return nil, old != nil })
+}
+
 // GiveBack implements [Store].
 func (m *Memory) GiveBack(key Key) {
 	m.clocks.update(key, func(old clock) (clock, bool) { return old.giveBack(), old != clock{} })

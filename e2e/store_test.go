@@ -1,0 +1,211 @@
+package e2e
+
+import (
+	"crypto/tls"
+	"encoding/pem"
+	"fmt"
+	"html"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"regexp"
+	"runtime"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/caddyrobots/caddy-robots/internal/redistest"
+)
+
+const sharedSite = "robots {\ninline \"User-agent: *\nDisallow: /private/\nCrawl-delay: 3600\"\nban {\nafter 4\n}\ntrap /trap/\n}\nrespond ok"
+
+func withStore(t *testing.T, url string, env ...string) *caddy {
+	t.Helper()
+	c := newCaddy(t)
+	c.env = append(append(c.env, env...), "REDIS_URL="+url)
+	t.Cleanup(func() { equal(t, "the password is logged", strings.Contains(c.log(), redistest.Password), false) })
+	return c.serve("robots {\nstore redis {env.REDIS_URL}\n}", sharedSite)
+}
+
+func (c *caddy) joined() *caddy {
+	c.t.Helper()
+	eventually(c.t, "the server has joined the store", func() bool {
+		return strings.LastIndex(c.log(), "joined the store") > strings.LastIndex(c.log(), "out of reach")
+	})
+	return c
+}
+
+func twoServers(t *testing.T) (_ *redistest.Server, a, b *caddy) {
+	t.Helper()
+	redis := redistest.Start(t)
+	return redis, withStore(t, redis.URL).joined(), withStore(t, redis.URL).joined()
+}
+
+// undisturbed runs a check again if a server gave up on Redis meanwhile, as it rightly does when a busy machine stalls for 50 ms.
+func undisturbed[T any](t *testing.T, a, b *caddy, check func(host string) T) (result T) {
+	t.Helper()
+	outages := func() int { return strings.Count(a.log()+b.log(), "out of reach") }
+	for attempt := range 10 {
+		before := outages()
+		a.joined()
+		b.joined()
+		if result = check(fmt.Sprint("attempt", attempt, ".", time.Now().UnixNano())); outages() == before {
+			return result
+		}
+	}
+	t.Fatal("the servers keep losing the store")
+	return result
+}
+
+func TestOfTwoHundredRequestsAtTwoServersOnePasses(t *testing.T) {
+	_, a, b := twoServers(t)
+	atOnce := func(r request) map[int]int {
+		statuses, tally := make(chan int), map[int]int{}
+		for n := range 200 {
+			r.ip = fmt.Sprint("192.0.2.", n)
+			go func(r request) { statuses <- []*caddy{a, b}[n%2].send(r).status }(r)
+		}
+		for range 200 {
+			tally[<-statuses]++
+		}
+		return tally
+	}
+	atOnce(request{agent: chrome}) // warms the connections
+	equal(t, "statuses", undisturbed(t, a, b, func(host string) map[int]int { return atOnce(request{agent: gptbot, host: host}) }), map[int]int{200: 1, 429: 199})
+}
+
+func TestStrikesAndBansAreShared(t *testing.T) {
+	_, a, b := twoServers(t)
+	host := undisturbed(t, a, b, func(host string) string {
+		for _, c := range []*caddy{a, b, a, b} {
+			c.want(403, request{agent: gptbot, path: "/private/", host: host, ip: "192.0.2.1"})
+		}
+		return host
+	})
+	for _, c := range []*caddy{a, b} {
+		eventually(t, "the strikes add up", func() bool { return c.send(request{agent: gptbot, host: host, ip: "192.0.2.1"}).status == 403 })
+	}
+
+	for _, step := range []struct {
+		method string
+		status int
+	}{{"POST", 403}, {"DELETE", 200}} {
+		start := time.Now()
+		a.askAdmin(step.method, "/robots/bans?bot=curl", "{}")
+		eventually(t, "it arrives", func() bool { return b.send(request{agent: "curl/8.5.0"}).status == step.status })
+		t.Log(step.method, "arrived in", time.Since(start))
+		if soak(0, 1) == 1 && time.Since(start) > time.Second {
+			t.Error("that is more than a second")
+		}
+	}
+}
+
+func TestTheButtonWorksOnAnyServer(t *testing.T) {
+	_, a, b := twoServers(t)
+	person := request{agent: chrome, ip: "192.0.2.1"}
+	page := a.want(403, request{agent: chrome, ip: person.ip, path: "/trap/"}).body
+	eventually(t, "the ban arrives", func() bool { return b.send(person).status == 403 })
+	action := html.UnescapeString(regexp.MustCompile(`action="(.*?)"`).FindStringSubmatch(page)[1])
+	b.want(200, request{agent: chrome, ip: person.ip, path: action, method: "POST"})
+	eventually(t, "the unban arrives", func() bool { return a.send(person).status == 200 })
+}
+
+func TestAnOutageUnderLoadLosesNoRequestAndNoBan(t *testing.T) {
+	type step func(*redistest.Server)
+	signal := func(s syscall.Signal) step { return func(r *redistest.Server) { r.Signal(s) } }
+	for name, outage := range map[string][2]step{
+		"killed":          {(*redistest.Server).Kill, (*redistest.Server).Restart},
+		"frozen":          {signal(syscall.SIGSTOP), signal(syscall.SIGCONT)},
+		"restarted empty": {(*redistest.Server).Restart, func(*redistest.Server) {}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			redis, a, b := twoServers(t)
+			trap := func(c *caddy, ip string) { c.want(403, request{agent: gptbot, path: "/trap/", ip: ip}) }
+			trap(a, "192.0.2.1")
+			trap(a, "192.0.2.2")
+			eventually(t, "the bans arrive", func() bool { return len(b.banned()) == 2 })
+
+			var load sync.WaitGroup
+			var done atomic.Bool
+			defer load.Wait()
+			defer done.Store(true)
+			for _, c := range []*caddy{a, b} {
+				load.Go(func() {
+					for n, pace := 0, time.Tick(2*time.Millisecond); !done.Load(); <-pace {
+						n++
+						c.want(200, request{agent: []string{chrome, fmt.Sprintf("Load%sx%dBot", c.port, n)}[n%2], ip: "198.51.100.1"})
+					}
+				})
+			}
+
+			outage[0](redis)
+			for _, c := range []*caddy{a, b} {
+				c.want(200, request{agent: ccbot, host: c.port})
+				c.want(429, request{agent: ccbot, host: c.port})
+				c.want(403, request{agent: gptbot, ip: "192.0.2.1"})
+			}
+			trap(a, "192.0.2.3")
+			trap(b, "192.0.2.4")
+			a.askAdmin("DELETE", "/robots/bans?address=192.0.2.2", "")
+			outage[1](redis)
+
+			for _, c := range []*caddy{a, b, withStore(t, redis.URL)} {
+				eventually(t, "all agree", func() bool { return fmt.Sprint(c.banned()) == "map[192.0.2.1:true 192.0.2.3:true 192.0.2.4:true]" })
+			}
+			equal(t, "one clock again", undisturbed(t, a, b, func(host string) [2]int {
+				return [2]int{a.send(request{agent: ccbot, host: host}).status, b.send(request{agent: ccbot, host: host}).status}
+			}), [2]int{200, 429})
+		})
+	}
+}
+
+func TestCaddyStartsAndStopsWithoutTheStore(t *testing.T) {
+	redis := redistest.Start(t)
+	wrong := withStore(t, strings.Replace(redis.URL, "@", "-wrong@", 1))
+	eventually(t, "the cause is logged", func() bool { return strings.Contains(wrong.log(), "WRONGPASS") })
+
+	redis.Signal(syscall.SIGSTOP)
+	c := withStore(t, redis.URL)
+	c.want(200, request{agent: gptbot})
+	c.want(429, request{agent: gptbot})
+	must(t, c.process.Process.Signal(syscall.SIGTERM))
+	must(t, c.process.Wait())
+}
+
+func TestAStoreBehindTLS(t *testing.T) {
+	redis, issuer := redistest.Start(t), httptest.NewTLSServer(nil)
+	defer issuer.Close()
+	listener, err := tls.Listen("tcp", "127.0.0.1:0", issuer.TLS)
+	must(t, err)
+	defer listener.Close()
+	go func() {
+		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
+			if far, err := new(net.Dialer).DialContext(t.Context(), "tcp", "127.0.0.1:"+redis.Port); err == nil {
+				go func() { _, _ = io.Copy(far, near) }()
+				go func() { _, _ = io.Copy(near, far) }()
+			}
+		}
+	}()
+	if runtime.GOOS != "linux" {
+		t.Skip("SSL_CERT_FILE is not read here")
+	}
+	url := "rediss://:" + redistest.Password + "@" + listener.Addr().String()
+	untrusting := withStore(t, url)
+	eventually(t, "the certificate is refused", func() bool { return strings.Contains(untrusting.log(), "certificate signed by unknown authority") })
+	root := untrusting.write("root.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: issuer.Certificate().Raw})))
+	withStore(t, url, "SSL_CERT_FILE="+root).joined()
+}
+
+func TestTwoServersExample(t *testing.T) {
+	redis := redistest.Start(t)
+	must(t, redis.ConfigSet(t.Context(), "requirepass", "").Err())
+	t.Setenv("REDIS_PORT", redis.Port)
+	a, b := example(t, "two-servers"), example(t, "two-servers")
+	equal(t, "statuses", undisturbed(t, a, b, func(host string) [2]int {
+		return [2]int{a.send(request{agent: gptbot, host: host}).status, b.send(request{agent: gptbot, host: host}).status}
+	}), [2]int{http.StatusOK, http.StatusTooManyRequests})
+}

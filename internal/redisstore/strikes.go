@@ -1,0 +1,65 @@
+package redisstore
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/caddyrobots/caddy-robots/internal/store"
+)
+
+const (
+	mostQueuedStrikes = 4096
+	// A batch holds the store up for a few milliseconds at most.
+	batchSize = 200
+)
+
+type strike struct {
+	key     store.Key
+	limit   store.Limit
+	reached func()
+}
+
+// Strike implements [store.Store]. It counts at once by itself, and with the other servers in the background.
+func (s *Store) Strike(now time.Time, key store.Key, limit store.Limit, reached func()) {
+	shared := strike{key, limit, reached}
+	s.Local.Strike(now, key, limit, func() {
+		reached()
+		shared.limit.After, shared.reached = 0, func() {} // only starts the shared count afresh
+	})
+	if s.isJoined() && s.budget.allows(now, key, limit.Within) {
+		select {
+		case s.strikes <- shared:
+			s.wakeUp()
+		default:
+		}
+	}
+}
+
+func (s *Store) sendStrikes(ctx context.Context) error {
+	batch := make([]strike, min(len(s.strikes), batchSize))
+	if len(batch) == 0 {
+		return nil
+	}
+	var keys, args []string
+	for i := range batch {
+		batch[i] = <-s.strikes
+		keys = append(keys, strikesKey(batch[i].key))
+		args = append(args, strconv.Itoa(batch[i].limit.After), strconv.FormatInt(batch[i].limit.Within.Microseconds(), 10))
+	}
+	reached, err := s.scripts.strikes.Run(ctx, s.client, keys, args).BoolSlice()
+	if err != nil {
+		return fmt.Errorf("counting strikes: %w", err)
+	}
+	for i, strike := range batch {
+		if reached[i] {
+			s.Local.Forgive(strike.key)
+			strike.reached()
+		}
+	}
+	if len(s.strikes) > 0 {
+		s.wakeUp()
+	}
+	return nil
+}

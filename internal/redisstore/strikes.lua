@@ -1,0 +1,22 @@
+-- Counts a strike for each key, as tally.add does in the package store, and says which reached their limit.
+local reached = {}
+for i, key in ipairs(KEYS) do
+	local after, within = tonumber(ARGV[2 * i - 1]), tonumber(ARGV[2 * i])
+	local buckets, total, newest = redis.call('HGETALL', key), 1, 0
+	for field = 1, #buckets, 2 do
+		local start = tonumber(buckets[field])
+		if now - start >= within then
+			redis.call('HDEL', key, buckets[field])
+		else
+			total, newest = total + buckets[field + 1], math.max(newest, start)
+		end
+	end
+	if total >= after then
+		redis.call('DEL', key)
+	else
+		redis.call('HINCRBY', key, whole(now - newest < within / 16 and newest or now), 1)
+		redis.call('PEXPIRE', key, whole(within / 1000 + 1000))
+	end
+	reached[i] = total >= after and 1 or 0
+end
+return reached

@@ -1,0 +1,121 @@
+package robots
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
+	"go.uber.org/zap"
+
+	"github.com/caddyrobots/caddy-robots/internal/redisstore"
+	"github.com/caddyrobots/caddy-robots/internal/store"
+)
+
+func init() {
+	caddy.RegisterModule(RedisStore{})
+}
+
+// storeModule is a module in the namespace robots.stores.
+type storeModule interface {
+	// open returns a store in front of the state's own tables. It connects to nothing yet.
+	open(*state) (sharedStore, error)
+}
+
+// sharedStore is what several servers have in common.
+type sharedStore interface {
+	store.Store
+	Start()
+}
+
+// RedisStore shares clocks, strikes and bans with other servers through Redis
+// or Valkey. If that is down or slower than 50ms, each server carries on alone.
+type RedisStore struct {
+	// `redis://[[user]:password@]host[:port][/db]`, `rediss://...` for TLS, or
+	// `unix:///path`. It may hold global placeholders, such as `{env.REDIS_URL}`.
+	URL string `json:"url,omitempty"`
+
+	poolKey redisPoolKey
+}
+
+// redisPoolKey is a URL. A reload that keeps it keeps the connections.
+type redisPoolKey string
+
+// CaddyModule returns the Caddy module information.
+func (RedisStore) CaddyModule() caddy.ModuleInfo {
+	return caddy.ModuleInfo{
+		ID:  "robots.stores.redis",
+		New: func() caddy.Module { return new(RedisStore) },
+	}
+}
+
+// UnmarshalCaddyfile sets up the store from Caddyfile tokens. Syntax:
+//
+//	store redis <url>
+func (r *RedisStore) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
+	if d.Next(); !d.AllArgs(&r.URL) || d.NextBlock(0) {
+		return d.Err("wrong arguments: expected store redis <url>")
+	}
+	if strings.Contains(r.URL, "{") {
+		return nil
+	}
+	if _, err := redisstore.ParseURL(r.URL); err != nil {
+		return d.WrapErr(err)
+	}
+	return nil
+}
+
+func (r *RedisStore) open(s *state) (sharedStore, error) {
+	url := caddy.NewReplacer().ReplaceKnown(r.URL, "")
+	if url == "" {
+		return nil, errors.New("the URL is empty: expected one such as redis://10.0.0.5:6379; is its environment variable set?")
+	}
+	options, err := redisstore.ParseURL(url)
+	if err != nil {
+		return nil, err
+	}
+	value, _, err := shared.LoadOrNew(redisPoolKey(url), func() (caddy.Destructor, error) {
+		return pooledRedis{redisstore.New(redisstore.Config{
+			Options: options, Local: s.enforced.Memory, Bans: s.enforced.Bans, Failures: &s.storeFailures,
+			Report: func(err error) { s.logStoreLink(options.Addr, err) },
+		})}, nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("opening the store: %w", err)
+	}
+	r.poolKey = redisPoolKey(url)
+	return value.(pooledRedis), nil
+}
+
+func (s *state) logStoreLink(address string, err error) {
+	if err == nil {
+		s.logger().Info("joined the store", zap.String("address", address))
+	} else {
+		s.logger().Warn("the store is out of reach; this server enforces alone until it is back", zap.String("address", address), zap.Error(err))
+	}
+}
+
+// Cleanup closes the connections, unless the next configuration uses them.
+func (r *RedisStore) Cleanup() error {
+	if r.poolKey == "" {
+		return nil
+	}
+	_, err := shared.Delete(r.poolKey)
+	return err
+}
+
+type pooledRedis struct{ *redisstore.Store }
+
+// Destruct implements [caddy.Destructor].
+func (p pooledRedis) Destruct() error {
+	p.Close()
+	return nil
+}
+
+// Interface guards
+var (
+	_ storeModule           = (*RedisStore)(nil)
+	_ caddy.CleanerUpper    = (*RedisStore)(nil)
+	_ caddyfile.Unmarshaler = (*RedisStore)(nil)
+)
