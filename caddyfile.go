@@ -195,7 +195,7 @@ func parseGlobalOption(d *caddyfile.Dispenser, existing any) (any, error) {
 func (a *App) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 	d.Next()
 	if d.NextArg() {
-		return d.Errf("unexpected %q: expected a block; the directive robots belongs in a site block", d.Val())
+		return d.Errf("unexpected %q: expected a block; the directive robots belongs in a site block", quotable(d.Val()))
 	}
 	return parseBlock(d,
 		option{name: "store", ownsLine: true, parse: func([]string) error { return a.parseStore(d) }},

@@ -142,6 +142,10 @@ func TestNoErrorQuotesTheStoresPassword(t *testing.T) {
 			}
 		}
 	}
+	for _, global := range []string{"robots {\nredis://:hunter2@a\n}", "robots redis://:hunter2@a"} {
+		s.global = global
+		contains(t, fmt.Sprint(s.tryLoad("robots")), `"...@a"`)
+	}
 }
 
 func TestBadJSONFailsAtLoad(t *testing.T) {

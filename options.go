@@ -18,7 +18,15 @@ func oneOf(what, value string, choices ...string) error {
 	if slices.Contains(choices, value) {
 		return nil
 	}
-	return fmt.Errorf("unknown %s %q: expected %s", what, value, listChoices(choices))
+	return fmt.Errorf("unknown %s %q: expected %s", what, quotable(value), listChoices(choices))
+}
+
+// quotable drops the password of a store's URL that stands in the wrong place.
+func quotable(word string) string {
+	if at := strings.LastIndexByte(word, '@'); at > 0 && strings.Contains(word[:at], ":") {
+		return "..." + word[at:]
+	}
+	return word
 }
 
 func listChoices(choices []string) string {

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/caddyrobots/caddy-robots/internal/ban"
 	"github.com/caddyrobots/caddy-robots/internal/store"
 )
@@ -28,7 +30,12 @@ type feed struct {
 	epoch, cursor string
 	// unsent is the batch that is being sent; backlog, the rest of the whole list when that is.
 	unsent, backlog []*ban.Ban
+	mustResend      bool
+	// resends keeps a store that goes on losing data from being sent the whole list without pause.
+	resends *rate.Limiter
 }
+
+func newFeed() feed { return feed{resends: rate.NewLimiter(rate.Every(time.Minute), 5)} }
 
 func (s *Store) noteBan(c ban.Change) {
 	if !c.Own {
@@ -58,11 +65,10 @@ func (s *Store) fillBatch() (more bool) {
 	}
 	o.mu.Lock()
 	take(&o.pending)
-	resend := o.overflowed && !more
-	o.overflowed = o.overflowed && !resend
+	f.mustResend, o.overflowed = f.mustResend || o.overflowed, false
 	o.mu.Unlock()
-	if resend {
-		f.backlog = s.Bans.Records(time.Now())
+	if f.mustResend && f.backlog == nil && f.resends.Allow() {
+		f.backlog, f.mustResend = s.Bans.Records(time.Now()), false
 	}
 	take(&f.backlog)
 	return more
@@ -74,7 +80,7 @@ func (s *Store) exchangeBans(ctx context.Context) (more bool, err error) {
 	f := &s.feed
 	more = s.fillBatch()
 	keys := []string{indexKey, epochKey}
-	args := []string{f.epoch, rand.Text(), "0" + f.cursor, strconv.Itoa(2 * batchSize), strconv.Itoa(s.Bans.Limit())}
+	args := []string{f.epoch, rand.Text(), "0" + f.cursor, strconv.Itoa(2 * batchSize), strconv.Itoa(s.Bans.Limit()), strconv.FormatBool(!s.isJoined())}
 	for _, b := range f.unsent {
 		record, err := json.Marshal(b) //nolint:gosec // the button must work on every server
 		if life := time.Until(b.Forget).Milliseconds(); life > 0 && err == nil {
@@ -92,7 +98,7 @@ func (s *Store) exchangeBans(ctx context.Context) (more bool, err error) {
 	s.heard(asked, storeTime)
 
 	if epoch != f.epoch {
-		f.backlog, more = s.Bans.Records(time.Now()), true
+		f.mustResend, more = true, true
 	}
 	f.epoch, f.cursor, f.unsent = epoch, cursor, nil
 	for _, record := range records {

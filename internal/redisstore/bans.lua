@@ -1,18 +1,20 @@
 -- Stores the caller's records where they are later, and returns those that changed after its cursor.
--- KEYS: the index, the epoch, and one for each record. ARGV: five settings, and three for each record.
+-- KEYS: the index, the epoch, and one for each record. ARGV: six settings, and three for each record.
 local index, epochKey = KEYS[1], KEYS[2]
 local knownEpoch, spareEpoch, cursor, batch, limit = ARGV[1], ARGV[2], tonumber(ARGV[3]), ARGV[4], tonumber(ARGV[5])
+local rejoins = ARGV[6] == 'true'
 local day = 86400000
 
--- A new epoch tells every server that the store has lost data, and that they must send and read all again.
+-- A new epoch tells every server that the store may have lost data, and that they must send and read all again.
+-- It includes the run of the store, as a snapshot or a replica brings back the old word with old data.
+local info = redis.pcall('INFO', 'server')
+local run = type(info) == 'string' and string.match(info, 'run_id:(%x+)') or ''
 local last = tonumber(redis.call('ZREVRANGE', index, 0, 0, 'WITHSCORES')[2]) or 0
-local epoch = redis.call('GET', epochKey)
-if not epoch or epoch == knownEpoch and cursor > last then
-	epoch = spareEpoch
-	redis.call('SET', epochKey, epoch, 'PX', day)
-elseif redis.call('PTTL', epochKey) < day / 2 then
-	redis.call('PEXPIRE', epochKey, day)
+local word = redis.call('GET', epochKey)
+if not word or word .. run == knownEpoch and cursor > last then
+	word, rejoins = spareEpoch, true
 end
+local epoch = word .. run
 if epoch ~= knownEpoch then
 	cursor = 0
 end
@@ -23,7 +25,7 @@ local function list(key)
 end
 
 for i = 3, #KEYS do
-	local key, updated, life, record = KEYS[i], ARGV[3 * i - 3], ARGV[3 * i - 2], ARGV[3 * i - 1]
+	local key, updated, life, record = KEYS[i], ARGV[3 * i - 2], ARGV[3 * i - 1], ARGV[3 * i]
 	local stored = redis.call('HGET', key, 'updated') or ''
 	if stored < updated then
 		redis.call('HSET', key, 'updated', updated, 'record', record)
@@ -31,8 +33,8 @@ for i = 3, #KEYS do
 	end
 	if stored < updated or not redis.call('ZSCORE', index, key) then
 		list(key)
-		if redis.call('PTTL', index) < tonumber(life) then
-			redis.call('PEXPIRE', index, life)
+		if redis.call('PTTL', index) < life + day then
+			redis.call('PEXPIRE', index, whole(life + day))
 		end
 	end
 end
@@ -48,6 +50,12 @@ if excess > 0 then
 			redis.call('ZREM', index, key)
 		end
 	end
+end
+
+-- The epoch outlives all else, so that a full store evicts it last. A server that rejoins shows that it can write.
+local indexLife = math.max(redis.call('PTTL', index), 0)
+if rejoins or redis.call('PTTL', epochKey) < indexLife + day / 2 then
+	redis.call('SET', epochKey, word, 'PX', whole(indexLife + day))
 end
 
 local reply = {whole(now), epoch, whole(cursor), whole(last)}

@@ -71,7 +71,7 @@ const (
 // New returns a store that works alone until Start.
 func New(config Config) *Store {
 	return &Store{
-		Config: config, scripts: newScripts("redis.call('TIME')"), patience: 50 * time.Millisecond, born: time.Now(), budget: newBudget(),
+		Config: config, scripts: newScripts("redis.call('TIME')"), patience: 50 * time.Millisecond, born: time.Now(), budget: newBudget(), feed: newFeed(),
 		strikes: make(chan strike, mostQueuedStrikes), wake: make(chan struct{}, 1), stop: make(chan struct{}), stopped: make(chan struct{}),
 	}
 }

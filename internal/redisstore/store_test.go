@@ -85,7 +85,7 @@ func TestAServerThatWasAwayUndoesNoUnban(t *testing.T) {
 		if emptied {
 			must(t, redis.FlushAll(t.Context()).Err())
 		}
-		away.feed = feed{} // as after a restart, with its bans from disk
+		away.feed = newFeed() // as after a restart, with its bans from disk
 		away.ban("b", ban.ForTrap)
 		catchUp(away, here, away)
 		equal(t, "here", here.banned(), "b")
@@ -108,6 +108,32 @@ func TestAStoreThatLostDataIsFilledAgain(t *testing.T) {
 		equal(t, "the second's bans", second.Bans.Len(), 1001)
 		equal(t, "a newcomer's bans", newcomer.Bans.Len(), 1001)
 	}
+}
+
+func TestAStoreBackFromASnapshotIsFilledAgain(t *testing.T) {
+	redis := redistest.Start(t)
+	first, newcomer := connect(t, redis), connect(t, redis)
+	first.ban("saved", ban.ForTrap)
+	catchUp(first)
+	must(t, redis.Save(t.Context()).Err())
+	first.ban("lost", ban.ForTrap)
+	catchUp(first)
+	redis.Restart()
+	newcomer.ban("new", ban.ForTrap)
+	catchUp(newcomer, first, newcomer)
+	equal(t, "the first's", first.banned(), "lost new saved")
+	equal(t, "the newcomer's", newcomer.banned(), "lost new saved")
+	equal(t, "the epoch is evicted last", redis.PTTL(t.Context(), epochKey).Val() > redis.PTTL(t.Context(), indexKey).Val(), true)
+}
+
+func TestNoServerRejoinsAStoreThatTakesNoWrites(t *testing.T) {
+	redis := redistest.Start(t)
+	s := connect(t, redis)
+	catchUp(s)
+	must(t, redis.ConfigSet(t.Context(), "min-replicas-to-write", "1").Err())
+	equal(t, "granted", s.Take(time.Now(), gptbot, ten).Granted, true)
+	_, err := s.sync()
+	equal(t, "joined", s.isJoined() || err == nil, false)
 }
 
 func TestAFloodOfBansIsBoundedAndSparesTheOwners(t *testing.T) {
@@ -150,7 +176,7 @@ func TestARequestThatAFrozenStoreReadsLateCostsNoTurn(t *testing.T) {
 	redis := redistest.Start(t)
 	s := connect(t, redis)
 	catchUp(s)
-	s.clockOffset.Add(-time.Minute.Microseconds())
+	s.clockOffset.Add(-3 * s.patience.Microseconds())
 	equal(t, "granted", s.Take(time.Now(), gptbot, ten).Granted, true)
 	equal(t, "charged", redis.Exists(t.Context(), clockKey(gptbot)).Val(), 0)
 }

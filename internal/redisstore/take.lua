@@ -2,7 +2,7 @@
 local expiry, delay, credit = tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3])
 local tolerance, maxWait = tonumber(ARGV[4]), tonumber(ARGV[5])
 if now > expiry then
-	-- The caller gave up long ago, and the client must not pay twice.
+	-- The caller has given up, and the client must not pay twice.
 	return redis.error_reply('LATE the request for a turn came too late')
 end
 

@@ -41,7 +41,7 @@ func (s *Store) takeThere(now time.Time, name string, key store.Key, pace store.
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), s.patience)
 	defer cancel()
-	expiry := s.clockOffset.Load() + (time.Since(s.born) + time.Second).Microseconds()
+	expiry := s.clockOffset.Load() + (time.Since(s.born) + 2*s.patience).Microseconds()
 	reply, err := s.scripts.take.Run(ctx, s.client, []string{name},
 		expiry, pace.Delay.Microseconds(), pace.Credit().Microseconds(), pace.Tolerance().Microseconds(), pace.MaxWait.Microseconds()).Int64Slice()
 	if err != nil {

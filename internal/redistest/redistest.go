@@ -58,7 +58,7 @@ func (s *Server) must(err error) {
 	}
 }
 
-// Restart starts the server empty, on the same port.
+// Restart starts the server on the same port: empty, unless it was told to save.
 func (s *Server) Restart() {
 	s.t.Helper()
 	s.Kill()
