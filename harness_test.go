@@ -53,7 +53,7 @@ func withOptions(options string) string {
 }
 
 type site struct {
-	t      *testing.T
+	t      testing.TB
 	dir    string
 	global string
 	// listener is that of the newest configuration.
@@ -68,7 +68,7 @@ type site struct {
 // current is the running site. Caddy runs one configuration at a time, so these tests are not parallel.
 var current atomic.Pointer[site]
 
-func newSite(t *testing.T) *site {
+func newSite(t testing.TB) *site {
 	t.Helper()
 	s := &site{t: t, dir: t.TempDir()}
 	t.Setenv("XDG_DATA_HOME", filepath.Join(s.dir, ".data"))
@@ -265,14 +265,14 @@ func (c client) atOnce(count int, target string) func() map[int]int {
 	}
 }
 
-func equal[T any](t *testing.T, what string, got, want T) {
+func equal[T any](t testing.TB, what string, got, want T) {
 	t.Helper()
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("%s: got %#v, want %#v", what, got, want)
 	}
 }
 
-func contains(t *testing.T, text string, parts ...string) {
+func contains(t testing.TB, text string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
 		if !strings.Contains(text, part) {

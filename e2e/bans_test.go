@@ -35,6 +35,8 @@ func (c *caddy) askAdmin(method, uri, body string) reply {
 	c.t.Helper()
 	sent, err := http.NewRequestWithContext(c.t.Context(), method, "http://127.0.0.1:"+c.admin+uri, strings.NewReader(body))
 	must(c.t, err)
+	sent.Header.Set("Content-Type", "application/json")
+	sent.Close = true // a reload replaces the endpoint
 	response, err := httpClient.Do(sent)
 	must(c.t, err)
 	defer response.Body.Close()

@@ -1,0 +1,74 @@
+package bench
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/caddyrobots/caddy-robots/internal/lint"
+	"github.com/caddyrobots/caddy-robots/internal/source"
+	"github.com/caddyrobots/caddy-robots/robotstxt"
+)
+
+// fill repeats a line up to a size.
+func fill(size int, line func(n int) string) string {
+	var text strings.Builder
+	for n := 0; ; n++ {
+		next := line(n)
+		if text.Len()+len(next) > size {
+			return text.String()
+		}
+		text.WriteString(next)
+	}
+}
+
+// BenchmarkWorst loads files made to be slow, at a tenth of the limit and at the limit, and judges a URL of 8 KiB by them.
+func BenchmarkWorst(b *testing.B) {
+	const head = "User-agent: bot1\n"
+	random := rand.New(rand.NewPCG(1, 2))
+	url := "/" + fill(8<<10-1, func(int) string { return string(rune('a' + random.IntN(4))) })
+	piece := func(length int) string { return url[1+random.IntN(len(url)-length-1):][:length] }
+
+	for _, kind := range []struct {
+		name string
+		file func(size int) string
+	}{
+		{"wildcards that all nearly match", func(size int) string {
+			return head + fill(size, func(int) string { return "Disallow: /*" + piece(12) + "*" + piece(6) + "z\n" })
+		}},
+		{"long chains of wildcards", func(size int) string {
+			return head + fill(size, func(int) string {
+				return "Disallow: /" + fill(200, func(int) string { return "*" + piece(1) }) + "z\n"
+			})
+		}},
+		{"names that share rules", func(size int) string {
+			return fill(size/2, func(n int) string { return fmt.Sprintf("User-agent: bot%d\n", n) }) +
+				fill(size/2, func(n int) string { return fmt.Sprintf("Disallow: /*%d/\n", n) })
+		}},
+		{"names that share rules and add their own", func(size int) string {
+			return fill(size/4, func(n int) string { return fmt.Sprintf("User-agent: bot%d\n", n) }) +
+				fill(size/4, func(n int) string { return fmt.Sprintf("Disallow: /*%d/\n", n) }) +
+				fill(size/2, func(n int) string { return fmt.Sprintf("User-agent: bot%d\nAllow: /%d\n", n, n) })
+		}},
+	} {
+		for _, size := range []int{robotstxt.MaxSize / 10, robotstxt.MaxSize} {
+			text, name := []byte(kind.file(size-len(head))), fmt.Sprintf("%s/%d KiB", kind.name, size>>10)
+			file := parse(b, text)
+			b.Run(name+"/load and lint", func(b *testing.B) {
+				for b.Loop() {
+					compiler := source.NewCompiler(source.Additions{RobotsTag: true}, func(_, text string) { lint.Check(text, lint.Options{}) })
+					if _, err := compiler.Compile("", text); err != nil {
+						b.Fatal(err)
+					}
+				}
+				b.ReportMetric(float64(file.Size())/(1<<20), "MiB-held")
+			})
+			b.Run(name+"/verdict", func(b *testing.B) {
+				for b.Loop() {
+					file.Group("bot1").Check(robotstxt.NewURL(url))
+				}
+			})
+		}
+	}
+}

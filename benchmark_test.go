@@ -1,0 +1,50 @@
+package robots_test
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"testing"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+)
+
+type discard http.Header
+
+func (d discard) Header() http.Header       { return http.Header(d) }
+func (discard) WriteHeader(int)             {}
+func (discard) Write(p []byte) (int, error) { return len(p), nil }
+
+// BenchmarkServe is Caddy's whole handling of a request, less the network. With -cpu 1,2 it shows whether cores queue.
+func BenchmarkServe(b *testing.B) {
+	allOn := withOptions("ban\ntrap /trap/\nverify {\nresolvers 127.0.0.1:9\nranges GPTBot 192.0.2.0/24\nranges CCBot 192.0.2.0/24\n}")
+	for _, c := range []struct{ name, block, file, agent string }{
+		{"bare", "respond ok", "", chrome},
+		{"person", fromFile, private, chrome},
+		{"person, all on", allOn, private, chrome},
+		{"crawler", fromFile, private, gptbot},
+		{"crawler, all on", allOn, private, gptbot},
+		{"refused", fromFile, "User-agent: *\nDisallow: /", gptbot},
+		{"throttled", fromFile, "User-agent: *\nCrawl-delay: 3600", gptbot},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			s := newSite(b)
+			s.write("robots.txt", c.file)
+			s.load(c.block)
+			s.as(ccbot).get("/trap/") // so that a ban is in force
+			app, err := caddy.ActiveContext().App("http")
+			s.must(err)
+			server := app.(*caddyhttp.App).Servers["srv0"]
+			b.ReportAllocs()
+			b.ResetTimer()
+			b.RunParallel(func(pb *testing.PB) {
+				r := httptest.NewRequestWithContext(b.Context(), http.MethodGet, "/recipes/2026/rye-bread.html?from=feed", nil)
+				r.Header.Set("User-Agent", c.agent)
+				for w := (discard{}); pb.Next(); clear(w) {
+					server.ServeHTTP(w, r)
+				}
+			})
+			b.StopTimer()
+		})
+	}
+}

@@ -1,0 +1,132 @@
+package e2e
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+// gauge returns one of Caddy's metrics, or 0 on a system that lacks it.
+func (c *caddy) gauge(name string) float64 {
+	match := regexp.MustCompile(`(?m)^` + name + ` (.*)$`).FindStringSubmatch(c.askAdmin("GET", "/metrics", "").body)
+	if match == nil {
+		return 0
+	}
+	value, err := strconv.ParseFloat(match[1], 64)
+	must(c.t, err)
+	return value
+}
+
+const mebibyte = 1 << 20
+
+// flood sends requests from:to down one connection, each with a new name, address and Host, and tallies their statuses.
+func (c *caddy) flood(from, to int, statuses map[int]int) {
+	conn, err := new(net.Dialer).DialContext(c.t.Context(), "tcp", "127.0.0.1:"+c.port)
+	must(c.t, err)
+	defer conn.Close()
+	go func() {
+		w := bufio.NewWriter(conn)
+		for n := from; n < to; n++ {
+			fmt.Fprintf(w, "GET %s HTTP/1.1\r\nHost: h%d.example\r\nUser-Agent: Flood%dBot/1.0\r\nX-Forwarded-For: 2001:db8:%x:%x::1\r\n\r\n",
+				[]string{"/", "/private/", "/trap/"}[n%3], n, n, n>>16, n&0xffff)
+		}
+		_ = w.Flush() // the reader fails too
+	}()
+	for r := bufio.NewReader(conn); from < to; from++ {
+		response, err := http.ReadResponse(r, nil)
+		must(c.t, err)
+		_, _ = io.Copy(io.Discard, response.Body) // the next read fails too
+		must(c.t, response.Body.Close())
+		statuses[response.StatusCode]++
+	}
+}
+
+// 20,000 requests at small tables, or with ROBOTS_SOAK set 2 million at the default.
+func TestAFloodOfNewNamesAddressesAndHosts(t *testing.T) {
+	const file = "User-agent: *\nDisallow: /private/\nCrawl-delay: 3600\n"
+	var fetches atomic.Int64
+	origin := serveHTTP(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fetches.Add(1)
+		fmt.Fprint(w, file)
+	}))
+	// With a file of the configuration's, every request is judged and fills a table. With the site's, each host asks for a fetch.
+	for name, source := range map[string]string{"inline": `inline "` + file + `"`, "the site's own": ""} {
+		t.Run(name, func(t *testing.T) {
+			fetches.Store(0)
+			c := newCaddy(t).serve(fmt.Sprintf("robots {\nmax_entries %d\n}", soak(2000, 250_000)),
+				"robots {\n"+source+"\nban\ntrap /trap/\n}\n@page not path /robots.txt\nrespond @page ok\nreverse_proxy 127.0.0.1:"+origin)
+			start, total, statuses := time.Now(), soak(20_000, 2_000_000), map[int]int{}
+			c.want(200, request{agent: gptbot, ip: "192.0.2.1"})
+			c.want(403, request{agent: "EarlyBot/1", path: "/trap/", ip: "192.0.2.2"})
+
+			var resident []int
+			for tenth := range 10 {
+				c.flood(tenth*total/10, (tenth+1)*total/10, statuses)
+				resident = append(resident, int(c.gauge("process_resident_memory_bytes")/mebibyte))
+				c.want(200, request{agent: chrome, path: "/private/"})
+			}
+			seconds := time.Since(start).Seconds()
+			t.Logf("%d requests in %.0f s: statuses %v, %d fetches, a log of %d KiB, MiB resident after each tenth %v", total, seconds, statuses, fetches.Load(), len(c.log())>>10, resident)
+
+			c.want(429, request{agent: gptbot, ip: "192.0.2.1"})
+			c.want(403, request{agent: "EarlyBot/1", ip: "192.0.2.2"})
+			equal(t, "answered with 200 or 403", statuses[200]+statuses[403], total)
+			equal(t, "fetches are within 50 a second", float64(fetches.Load()) <= 50*(seconds+2), true)
+			if os.Getenv("ROBOTS_SOAK") != "" && slices.Max(resident) >= 300 {
+				t.Error("that is not under 300 MiB")
+			}
+		})
+	}
+}
+
+// 20 reloads, or 200 with ROBOTS_SOAK set.
+func TestReloadsUnderLoadFailNoRequestAndLeakNothing(t *testing.T) {
+	c := newCaddy(t)
+	var rules strings.Builder
+	for n := range 10_000 { // so that a copy left behind by each reload would show
+		fmt.Fprintf(&rules, "Disallow: /private/%d/\n", n)
+	}
+	c.write("robots.txt", "User-agent: *\nDisallow: /private/\nCrawl-delay: 0.000001\n"+rules.String())
+	c.serve("robots {\nstore redis redis://127.0.0.1:"+c.port2+"\n}",
+		"robots {$DIR}/robots.txt {\ncrawl_delay {\nburst 1000\n}\nban\ntrap /trap/\nverify {\nresolvers 127.0.0.1:9\nranges GPTBot 192.0.2.0/24\nranges CCBot 192.0.2.0/24\n}\n}\nrespond ok")
+	config := c.askAdmin("GET", "/config/", "").body
+
+	var sent atomic.Int64
+	reload := func(times int) (goroutines, heap float64) {
+		var load sync.WaitGroup
+		var done atomic.Bool
+		for agent, status := range map[string]int{chrome: 200, gptbot: 200, ccbot: 403} {
+			load.Go(func() {
+				for ; !done.Load(); sent.Add(1) {
+					c.want(status, request{agent: agent, ip: "192.0.2.1", path: map[int]string{403: "/private/"}[status]})
+				}
+			})
+		}
+		for n := range times {
+			equal(t, "reload", c.askAdmin("POST", "/config/", strings.Replace(config, `"body":"ok"`, fmt.Sprintf(`"body":"%d of %d"`, n, times), 1)).status, 200)
+		}
+		done.Store(true)
+		load.Wait()
+		httpClient.CloseIdleConnections()
+		c.askAdmin("GET", "/debug/pprof/heap?gc=1", "")
+		return c.gauge("go_goroutines"), c.gauge("go_memstats_heap_alloc_bytes") / mebibyte
+	}
+	goroutines, heap := reload(3)
+	after, heapAfter := reload(soak(20, 200))
+	eventually(t, "the old configurations are gone", func() bool {
+		after, heapAfter = reload(0)
+		return after <= goroutines+2 && heapAfter <= heap+8
+	})
+	t.Logf("%d requests; %.0f goroutines and %.1f MiB before, %.0f and %.1f after", sent.Load(), goroutines, heap, after, heapAfter)
+}
