@@ -21,7 +21,7 @@ var forwardingHeaders = []string{"X-Forwarded-For", "Forwarded", "X-Real-Ip", "C
 
 // ClientIP implements [policy.Circumstances].
 func (v *visit) ClientIP() netip.Addr {
-	text, _ := caddyhttp.GetVar(v.http.Context(), caddyhttp.ClientIPVarKey).(string)
+	text, _ := v.vars[caddyhttp.ClientIPVarKey].(string)
 	return policy.ParseIP(text)
 }
 
@@ -46,7 +46,7 @@ func viaTrustedProxy(r *http.Request) bool {
 func (v *visit) misforwarded() bool {
 	r := v.http
 	server := r.Context().Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
-	if !viaTrustedProxy(r) {
+	if trusted, _ := v.vars[caddyhttp.TrustedProxyVarKey].(bool); !trusted {
 		sent := func(name string) bool { return len(r.Header[name]) > 0 }
 		if !slices.ContainsFunc(forwardingHeaders, sent) && len(forwardedHops(r, server)) == 0 {
 			return false

@@ -26,14 +26,13 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 	if target == "" {
 		return next.ServeHTTP(w, r) // made inside Caddy, as by a template's httpInclude
 	}
-	own := isOwnRequest(r)
-	if !again && !own {
+	if !again && !v.own {
 		defer v.record()
 	}
 	switch {
 	case policy.AsksForFile(target):
 		return v.serveFile(w, next)
-	case own:
+	case v.own:
 		return next.ServeHTTP(w, r)
 	}
 
@@ -64,30 +63,30 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 func (v *visit) judge() {
 	var file *source.File
 	if v.handler.engine.MayBind(v.request.Client) {
-		file = v.file(time.Now(), source.ForFirstLoad)
+		file = v.awaitFile(source.ForFirstLoad)
+	} else {
+		v.judged = time.Now()
 	}
 	v.decide(file)
 	if v.decision.Verdict.Refuses() {
-		v.Address() // for its advice
+		v.misforwarded() // for its advice
 	}
 }
 
 func (v *visit) decide(file *source.File) {
-	// The clock is read only now: a first load can take seconds.
-	h, host, now := v.handler, v.host(), time.Now()
+	h, host, now := v.handler, v.host(), v.judged
 	var rules *robotstxt.File
 	if file != nil {
 		rules = file.Rules
 		// Also with no ban or trap: a reload that adds one may change the rules too.
 		v.request.RulesChanged = h.state.history.Observe(now, host, h.files.id, h.files.initial, file.Fingerprint)
 	}
-	v.judged = now
 	v.request.Identity = v.identify(now)
 	v.decision = h.engine.Decide(now, rules, &v.request, v)
 }
 
 func (v *visit) addRobotsTag(header http.Header) {
-	if file := v.file(time.Now(), source.Never); file != nil {
+	if file := v.heldFile(); file != nil {
 		for _, value := range file.Tags.For(v.url()) {
 			if !slices.Contains(header["X-Robots-Tag"], value) {
 				header.Add("X-Robots-Tag", value)
@@ -98,10 +97,10 @@ func (v *visit) addRobotsTag(header http.Header) {
 
 func (v *visit) serveFile(w http.ResponseWriter, next caddyhttp.Handler) error {
 	h, r := v.handler, v.http
-	if v.method != http.MethodGet && v.method != http.MethodHead || h.files.fromSite() && isOwnRequest(r) {
+	if v.method != http.MethodGet && v.method != http.MethodHead || h.files.fromSite() && v.own {
 		return next.ServeHTTP(w, r)
 	}
-	file := v.file(time.Now(), source.ForRefresh)
+	file := v.awaitFile(source.ForRefresh)
 	if file == nil {
 		h.state.history.ObserveNone(v.host(), h.files.id)
 		return next.ServeHTTP(w, r)

@@ -90,11 +90,11 @@ func (h *Handler) newFiles() (*files, error) {
 
 func (f *files) fromSite() bool { return f.inline == nil && f.path == "" }
 
-// get returns the file for a request to a canonical host, or nil.
-func (f *files) get(r *http.Request, now time.Time, host string, patience source.Patience) *source.File {
+// get returns the file for a request to a canonical host, or nil, and whether it was at hand.
+func (f *files) get(r *http.Request, now time.Time, host string, patience source.Patience) (_ *source.File, atOnce bool) {
 	switch {
 	case f.inline != nil:
-		return f.inline
+		return f.inline, true
 	case f.fromSite():
 		return f.cache.Get(r.Context(), now, host, patience, func() source.Load { return askSite(r, host) })
 	}
@@ -103,7 +103,7 @@ func (f *files) get(r *http.Request, now time.Time, host string, patience source
 		var err error
 		if path, err = expandPath(replacer(r), path, host); err != nil {
 			f.logFailure(f.path, nil, err)
-			return nil
+			return nil, true
 		}
 	}
 	// A disk is quick, and only so does an edit reach the first request after a quiet spell.

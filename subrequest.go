@@ -18,7 +18,13 @@ import (
 // ownRequestKey marks the module's own request for /robots.txt. No client can forge a context value.
 type ownRequestKey struct{}
 
-func isOwnRequest(r *http.Request) bool { return r.Context().Value(ownRequestKey{}) != nil }
+// ownAddress is not loopback, which sites trust with more than they show the public.
+const ownAddress = "0.0.0.0:0"
+
+// isOwnRequest looks at the address first, as a search of the whole context costs more.
+func isOwnRequest(ctx context.Context, remoteAddr string) bool {
+	return remoteAddr == ownAddress && ctx.Value(ownRequestKey{}) != nil
+}
 
 // askSite returns a load that requests /robots.txt through the visitor's server.
 // Of the visitor's request it keeps the listener and the scheme, and nothing else.
@@ -51,8 +57,7 @@ func newOwnRequest(ctx context.Context, target *url.URL) *http.Request {
 		RequestURI: target.RequestURI(),
 		Header:     http.Header{"User-Agent": {"caddy-robots"}},
 		Body:       http.NoBody,
-		// Not loopback, which sites trust with more than they show the public.
-		RemoteAddr: "0.0.0.0:0",
+		RemoteAddr: ownAddress,
 	}
 	if target.Scheme == "https" {
 		r.TLS = &tls.ConnectionState{Version: tls.VersionTLS13, HandshakeComplete: true, ServerName: target.Hostname()}

@@ -21,14 +21,17 @@ const visitVar = "robots.visit"
 type visit struct {
 	handler  *Handler
 	http     *http.Request
+	vars     map[string]any
 	request  policy.Request
 	decision policy.Decision
 	// address is the zero value until it is needed.
 	address policy.Address
 	// method is the client's, before any rewrite.
 	method   string
-	tookTurn bool
 	judged   time.Time
+	tookTurn bool
+	// own is set for the module's own request for the file.
+	own bool
 }
 
 func replacer(r *http.Request) *caddy.Replacer {
@@ -38,13 +41,15 @@ func replacer(r *http.Request) *caddy.Replacer {
 // visitFor returns the request's visit. A snippet imported twice, or into
 // handle_errors, runs the handler again: that visit goes on from the first.
 func visitFor(r *http.Request) (v *visit, again bool) {
-	vars := r.Context().Value(caddyhttp.VarsCtxKey).(map[string]any)
+	ctx := r.Context()
+	vars := ctx.Value(caddyhttp.VarsCtxKey).(map[string]any)
 	if v, again = vars[visitVar].(*visit); again {
 		return v, true
 	}
 	// What the client sent, before any rewrite.
-	original := r.Context().Value(caddyhttp.OriginalRequestCtxKey).(http.Request)
-	v = &visit{method: original.Method, request: policy.Request{Target: original.RequestURI}}
+	original := ctx.Value(caddyhttp.OriginalRequestCtxKey).(http.Request)
+	v = new(visit)
+	v.vars, v.method, v.request.Target, v.own = vars, original.Method, original.RequestURI, isOwnRequest(ctx, original.RemoteAddr)
 	vars[visitVar] = v
 	replacer(r).Map(v.placeholder)
 	return v, false
@@ -84,8 +89,20 @@ func (v *visit) host() string {
 	return v.request.Host
 }
 
-func (v *visit) file(now time.Time, patience source.Patience) *source.File {
-	return v.handler.files.get(v.http, now, v.host(), patience)
+// heldFile never waits for the site.
+func (v *visit) heldFile() *source.File {
+	file, _ := v.handler.files.get(v.http, time.Now(), v.host(), source.Never)
+	return file
+}
+
+// awaitFile also sets the time of the judgement: a load can take seconds.
+func (v *visit) awaitFile(patience source.Patience) *source.File {
+	v.judged = time.Now()
+	file, atOnce := v.handler.files.get(v.http, v.judged, v.host(), patience)
+	if !atOnce {
+		v.judged = time.Now()
+	}
+	return file
 }
 
 // Exempt implements [policy.Circumstances].
@@ -124,7 +141,7 @@ func (v *visit) placeholder(key string) (any, bool) {
 }
 
 func (v *visit) offLimits() bool {
-	file := v.file(time.Now(), source.Never)
+	file := v.heldFile()
 	if file == nil || file.Rules.Group("*") == nil {
 		return false
 	}

@@ -27,6 +27,9 @@ const (
 // scheme and host of an absolute URL are dropped. A target with no escapes and
 // nothing to resolve costs no allocation.
 func NewURL(target string) URL {
+	if isPlain(target) {
+		return URL{sent: target, resolved: target}
+	}
 	sent := match.Escape(originForm(target))
 	file, query, hasQuery := strings.Cut(sent, "?")
 	odd := pathOddities(file)
@@ -45,6 +48,20 @@ func NewURL(target string) URL {
 		resolved += "?" + query
 	}
 	return URL{sent, resolved, odd}
+}
+
+// isPlain tells in one pass that a target has nothing to escape or resolve, as most have not.
+func isPlain(target string) bool {
+	if target == "" || target[0] != '/' || target[len(target)-1] == '?' {
+		return false
+	}
+	for i := 1; i < len(target); i++ {
+		// '.' and '/' differ in their last bit alone.
+		if c := target[i]; !match.IsLiteral(c) || c|1 == '/' && target[i-1] == '/' {
+			return false
+		}
+	}
+	return true
 }
 
 func originForm(target string) string {

@@ -95,7 +95,7 @@ func (c Client) Calling(method string, authorized bool) Client {
 
 // Recognizer reads headers. It is safe for concurrent use.
 type Recognizer struct {
-	words *lexicon
+	openings *openings
 }
 
 // NewRecognizer returns a recognizer of the catalogue and of the owner's own names, each with its class.
@@ -125,7 +125,7 @@ func NewRecognizer(own map[string]string) (*Recognizer, error) {
 			words.add(spelling, 0, &bot)
 		}
 	}
-	return &Recognizer{words}, nil
+	return &Recognizer{scanOpenings(words)}, nil
 }
 
 // checkName returns an error for a name that could not be found in a header, or that browsers send.
@@ -142,7 +142,9 @@ func checkName(name string) error {
 
 // Identify reads a header. It does not allocate.
 func (r *Recognizer) Identify(header string) Client {
-	s := scan{header: header[:min(len(header), MaxHeader)], words: r.words}
-	s.run()
+	s := *r.openings.of(header)
+	read := len(s.header)
+	s.header = header[:min(len(header), MaxHeader)]
+	s.run(read)
 	return s.weigh()
 }

@@ -153,11 +153,18 @@ func FuzzHeader(f *testing.F) {
 	for _, header := range append(people, "a/b-c (compatible; ZorbBot/1 +http://a.b) x@y.zz", strings.Repeat("(a)bot ", 300)) {
 		f.Add(header)
 	}
+	for _, opening := range commonOpenings {
+		f.Add(opening + " compatible; ZorbBot/1)")
+	}
 	r := recognizer(f, nil)
 	f.Fuzz(func(t *testing.T, header string) {
 		client := r.Identify(header)
 		if len(client.Name) > MaxName || client.Class == Browser && client.Name != "" {
 			t.Errorf("got %+v", client)
+		}
+		whole := scan{header: header[:min(len(header), MaxHeader)], words: builtin().words}
+		if whole.run(0); whole.weigh() != client {
+			t.Errorf("got %+v, but %+v without the known openings", client, whole.weigh())
 		}
 		if !client.Catalogued() && !strings.Contains(header, client.Name) {
 			t.Errorf("the name %q is not in the header", client.Name)

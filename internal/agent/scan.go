@@ -57,8 +57,8 @@ const (
 	nameAnnounced
 )
 
-func (s *scan) run() {
-	for i := 0; i < len(s.header); {
+func (s *scan) run(from int) {
+	for i := from; i < len(s.header); {
 		switch c := s.header[i]; kinds[c] {
 		case space, slash:
 			i++
@@ -101,16 +101,16 @@ func (s *scan) word(start int) int {
 	if known.continues {
 		known, end = s.longestPhrase(known, end)
 	}
-	next := end
+	next, dashed := end, false
 	if end < len(s.header) && s.header[end] == '/' {
-		next = skipToken(s.header, end)
+		next, dashed = skipToken(s.header, end)
 	}
 	if known.marks != 0 {
 		s.browserWord(known.marks, next)
 	} else {
 		next = s.otherWord(known.bot, start, end, next, holds)
 	}
-	if next > end+1 && s.header[end] == '/' {
+	if dashed {
 		s.wordAsVersion(end+1, next)
 	}
 	s.started, s.inItem = true, true
@@ -262,11 +262,7 @@ func (s *scan) considerName(first sighting) {
 
 // wordAsVersion reads "Foo/Nutch-1.7" and "Profile/MIDP-2.0", where the version names what the client is built on.
 func (s *scan) wordAsVersion(start, end int) {
-	version := s.header[start:end]
-	word, _, found := strings.Cut(version, "-")
-	if !found {
-		return
-	}
+	word, _, _ := strings.Cut(s.header[start:end], "-")
 	word = word[strings.LastIndexByte(word, '/')+1:]
 	known := s.words.find(hashPhrase(word))
 	s.note(known.marks & (engine | device))

@@ -38,12 +38,12 @@ func readWord(header string, start int, hash uint64) (end int, _ uint64, holds b
 	return end, hash, holds
 }
 
-// skipToken returns the end of a word together with all that follows its slashes.
-func skipToken(header string, i int) int {
-	for i < len(header) && kinds[header[i]]&(space|delimiter) == 0 {
-		i++
+// skipToken returns the end of a word together with all that follows its slashes, and whether that has a dash.
+func skipToken(header string, i int) (end int, dashed bool) {
+	for ; i < len(header) && kinds[header[i]]&(space|delimiter) == 0; i++ {
+		dashed = dashed || header[i] == '-'
 	}
-	return i
+	return i, dashed
 }
 
 // skipURL differs from skipToken in that a URL can hold + and commas.
@@ -55,8 +55,14 @@ func skipURL(header string, i int) int {
 }
 
 func isNumber(word string) bool {
-	word = strings.TrimLeft(word, "vV")
-	return word != "" && isDigit(word[0]) && (strings.Contains(word, ".") || strings.Trim(word, "0123456789") == "")
+	for word != "" && word[0]|0x20 == 'v' {
+		word = word[1:]
+	}
+	digits := 0
+	for digits < len(word) && isDigit(word[digits]) {
+		digits++
+	}
+	return digits > 0 && (digits == len(word) || strings.Contains(word, "."))
 }
 
 func isEmail(word string) bool {

@@ -3,6 +3,7 @@ package policy
 import (
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/caddyrobots/caddy-robots/internal/lru"
@@ -11,6 +12,14 @@ import (
 // History remembers when each host's rules last changed, also across reloads.
 type History struct {
 	hosts *lru.Table[string, []version]
+	// recent spares a busy host the table's lock, for a second at a time.
+	recent atomic.Pointer[observation]
+}
+
+type observation struct {
+	version
+	host   string
+	second int64
 }
 
 // version is the rules that one handler has for a host.
@@ -22,13 +31,26 @@ type version struct {
 // NewHistory returns an empty history.
 func NewHistory() *History {
 	const mostHosts = 20_000
-	return &History{lru.New[string, []version](mostHosts)}
+	return &History{hosts: lru.New[string, []version](mostHosts)}
 }
 
 // Observe notes that a handler has rules, given by a fingerprint, and returns
 // since when: zero for the first that the host had. Initial is the fingerprint
 // that the handler was loaded with, or 0 if it loads on demand.
 func (h *History) Observe(now time.Time, host string, handler, initial, rules uint64) time.Time {
+	recent, second := h.recent.Load(), now.Unix()
+	same := recent != nil && recent.handler == handler && recent.host == host
+	if same && recent.rules == rules && recent.second == second {
+		return recent.since
+	}
+	since := h.observe(now, host, handler, initial, rules)
+	if same || recent == nil || recent.second != second {
+		h.recent.Store(&observation{version{since, handler, rules}, strings.Clone(host), second})
+	}
+	return since
+}
+
+func (h *History) observe(now time.Time, host string, handler, initial, rules uint64) time.Time {
 	versions, _ := h.hosts.Get(host)
 	for _, v := range versions {
 		if v.handler == handler && v.rules == rules {

@@ -48,6 +48,7 @@ type Cache struct {
 	// Failures counts every load that fails, except for there being no file.
 	Failures *atomic.Int64
 
+	first   *entry   // from Put, and found without hashing
 	entries sync.Map // origin to *entry
 	mu      sync.Mutex
 	shelf   shelf
@@ -71,13 +72,13 @@ type flight struct{ done <-chan struct{} }
 
 // Get returns the file of origin, or nil. If that needs a load, prepare is
 // called for it; the load itself is not tied to ctx, which only ends the wait.
-func (c *Cache) Get(ctx context.Context, now time.Time, origin string, patience Patience, prepare func() Load) *File {
+func (c *Cache) Get(ctx context.Context, now time.Time, origin string, patience Patience, prepare func() Load) (_ *File, wasFresh bool) {
 	e, known := c.entry(origin), (*state)(nil)
 	if e != nil {
 		if known = e.state.Load(); known != nil {
 			c.touch(e, now)
 			if now.Sub(known.loadedAt) < c.Refresh {
-				return known.file
+				return known.file, true
 			}
 		}
 	}
@@ -85,7 +86,7 @@ func (c *Cache) Get(ctx context.Context, now time.Time, origin string, patience 
 	if e == nil {
 		c.Failures.Add(1)
 		c.Report(origin, nil, ErrBusy)
-		return nil
+		return nil, false
 	}
 	if f != nil && (patience == ForRefresh || patience == ForFirstLoad && known == nil) {
 		select {
@@ -93,10 +94,13 @@ func (c *Cache) Get(ctx context.Context, now time.Time, origin string, patience 
 		case <-ctx.Done():
 		}
 	}
-	return e.file()
+	return e.file(), false
 }
 
 func (c *Cache) entry(origin string) *entry {
+	if c.first != nil && c.first.origin == origin {
+		return c.first
+	}
 	value, _ := c.entries.Load(origin)
 	e, _ := value.(*entry)
 	return e
@@ -216,6 +220,6 @@ func (c *Cache) Put(origin string, body []byte) (*File, error) {
 	}
 	e := &entry{origin: origin}
 	e.state.Store(&state{file: file, loadedAt: time.Now()})
-	c.entries.Store(origin, e)
+	c.first = e
 	return file, nil
 }
