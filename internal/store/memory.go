@@ -89,7 +89,7 @@ func (w *Warnings) Repeats(key Key, turn time.Time, delay time.Duration) (same b
 	return same
 }
 
-// tiers is a table in two halves, one for catalogued names and one for the rest.
+// tiers is a table in two parts: three quarters for catalogued names, and one for the rest.
 // It keeps a key's hash, under a secret seed, and none of a client's text.
 type tiers[V any] struct {
 	seed              maphash.Seed
@@ -97,7 +97,7 @@ type tiers[V any] struct {
 }
 
 func newTiers[V any](size int) tiers[V] {
-	return tiers[V]{maphash.MakeSeed(), lru.New[uint64, V](size / 2), lru.New[uint64, V](size / 2)}
+	return tiers[V]{maphash.MakeSeed(), lru.New[uint64, V](size - size/4), lru.New[uint64, V](size / 4)}
 }
 
 func (t tiers[V]) update(key Key, change func(V) (V, bool)) {
@@ -109,6 +109,6 @@ func (t tiers[V]) update(key Key, change func(V) (V, bool)) {
 }
 
 func (t tiers[V]) resize(size int) {
-	t.catalogued.Resize(size / 2)
-	t.other.Resize(size / 2)
+	t.catalogued.Resize(size - size/4)
+	t.other.Resize(size / 4)
 }
