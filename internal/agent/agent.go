@@ -96,6 +96,7 @@ func (c Client) Calling(method string, authorized bool) Client {
 // Recognizer reads headers. It is safe for concurrent use.
 type Recognizer struct {
 	openings *openings
+	regulars regulars
 }
 
 // NewRecognizer returns a recognizer of the catalogue and of the owner's own names, each with its class.
@@ -125,7 +126,7 @@ func NewRecognizer(own map[string]string) (*Recognizer, error) {
 			words.add(spelling, 0, &bot)
 		}
 	}
-	return &Recognizer{scanOpenings(words)}, nil
+	return &Recognizer{openings: scanOpenings(words)}, nil
 }
 
 // checkName returns an error for a name that could not be found in a header, or that browsers send.
@@ -140,11 +141,21 @@ func checkName(name string) error {
 	return nil
 }
 
-// Identify reads a header. It does not allocate.
+// Identify reads a header. It does not allocate, except now and then for a catalogued bot.
 func (r *Recognizer) Identify(header string) Client {
+	header = header[:min(len(header), MaxHeader)]
+	client, found := r.regulars.find(header)
+	if !found {
+		client = r.read(header)
+		r.regulars.offer(header, client)
+	}
+	return client
+}
+
+func (r *Recognizer) read(header string) Client {
 	s := *r.openings.of(header)
-	read := len(s.header)
-	s.header = header[:min(len(header), MaxHeader)]
-	s.run(read)
+	from := len(s.header)
+	s.header = header
+	s.run(from)
 	return s.weigh()
 }

@@ -149,6 +149,13 @@ func TestIdentifyDoesNotAllocate(t *testing.T) {
 	}
 }
 
+func TestABusyBotIsNotTakenForAHeaderOfItsLength(t *testing.T) {
+	r := recognizer(t, nil)
+	for range 2000 {
+		expect(t, r, map[string]string{"GPTBot/1.0": "crawler GPTBot", "CCBot/1.00": "crawler CCBot", "ZorBot/1.0": "crawler ZorBot"})
+	}
+}
+
 func FuzzHeader(f *testing.F) {
 	for _, header := range append(people, "a/b-c (compatible; ZorbBot/1 +http://a.b) x@y.zz", strings.Repeat("(a)bot ", 300)) {
 		f.Add(header)

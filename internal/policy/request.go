@@ -33,8 +33,16 @@ type Request struct {
 // AsksForFile reports whether a target is /robots.txt.
 func AsksForFile(target string) bool {
 	// Most targets are ruled out without being read.
-	mayBe := strings.HasPrefix(target, "/rob") || !strings.HasPrefix(target, "/") || strings.Contains(target[:min(len(target), 4)], "%")
-	return mayBe && len(target) <= MaxURL && robotstxt.NewURL(target).IsRobotsTxt()
+	const file = "/robots.txt"
+	if len(target) < len(file) {
+		return false
+	}
+	for i := 0; target[0] == '/' && i < len(file) && target[i] != '%'; i++ {
+		if target[i] != file[i] {
+			return false
+		}
+	}
+	return len(target) <= MaxURL && robotstxt.NewURL(target).IsRobotsTxt()
 }
 
 // Enjoys reports whether the client has a privilege. An impostor has none.
