@@ -64,9 +64,6 @@ var builtin = sync.OnceValue(func() catalogue {
 	return catalogue{bots, newLexicon(bots)}
 })
 
-// Catalogue returns all the bots that are built in. The caller must not change them.
-func Catalogue() []Bot { return builtin().bots }
-
 // Lookup returns the catalogued bot that goes by a name, in any case, or nil.
 func Lookup(name string) *Bot { return builtin().words.find(hashPhrase(name)).bot }
 
