@@ -31,46 +31,53 @@ func (v *visit) Address() policy.Address {
 		v.address = policy.AddressOf(v.ClientIP())
 		// HTTP/3 early data comes before the client has shown that the address is its own.
 		v.address.Unproven = v.http.TLS != nil && !v.http.TLS.HandshakeComplete
-		v.address.Doubtful = v.misforwarded() || v.address.Unproven || v.address.Doubtful
+		misforwarded, advice := v.misforwarded()
+		v.advise(advice)
+		v.address.Doubtful = misforwarded || v.address.Unproven || v.address.Doubtful
 	}
 	return v.address
 }
 
-func viaTrustedProxy(r *http.Request) bool {
-	trusted, _ := caddyhttp.GetVar(r.Context(), caddyhttp.TrustedProxyVarKey).(bool)
+func (v *visit) viaTrustedProxy() bool {
+	trusted, _ := v.vars[caddyhttp.TrustedProxyVarKey].(bool)
 	return trusted
 }
 
-// misforwarded reports whether client_ip may be a proxy's address or the
-// client's own choice, and tells the owner which option would settle it.
-func (v *visit) misforwarded() bool {
+// misforwarded reports whether client_ip may be a proxy's address or the client's
+// own choice. Where an option would settle that, the advice names it.
+func (v *visit) misforwarded() (doubtful bool, advice string) {
 	r := v.http
 	server := r.Context().Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
-	if trusted, _ := v.vars[caddyhttp.TrustedProxyVarKey].(bool); !trusted {
-		sent := func(name string) bool { return len(r.Header[name]) > 0 }
-		if !slices.ContainsFunc(forwardingHeaders, sent) && len(forwardedHops(r, server)) == 0 {
-			return false
-		}
-		v.advise("an untrusted peer sent forwarding headers; if it is your proxy or CDN, set the server option trusted_proxies")
-		return true
-	}
 	hops := forwardedHops(r, server)
+	if !v.viaTrustedProxy() {
+		if len(hops) == 0 && !slices.ContainsFunc(forwardingHeaders, func(name string) bool { return len(r.Header[name]) > 0 }) {
+			return false, ""
+		}
+		return true, "an untrusted peer sent forwarding headers; if it is your proxy or CDN, set the server option trusted_proxies"
+	}
 	if len(hops) == 0 {
-		return true // the proxy's own address
+		return true, "" // the proxy's own address
 	}
-	if server.TrustedProxiesStrict > 0 {
-		return false
-	}
-	// Caddy takes the first hop. It is proven only if trusted proxies wrote all the rest.
+	// Unless it is strict, Caddy takes the first hop. That is proven only if trusted proxies wrote all the rest.
 	unproven := func(hop string) bool { return hop != hops[0] && !isTrustedProxy(r, server, hop) }
-	if len(hops) <= maxHops && !slices.ContainsFunc(hops[1:], unproven) {
-		return false
+	if server.TrustedProxiesStrict > 0 || len(hops) <= maxHops && !slices.ContainsFunc(hops[1:], unproven) {
+		return false, ""
 	}
-	v.advise("a client could have chosen its own address; set the server option trusted_proxies_strict")
-	return true
+	return true, "a client could have chosen its own address; set the server option trusted_proxies_strict"
+}
+
+// adviseOnProxies logs a doubt about the address of a client that is refused, even if no ban depends on it yet.
+func (v *visit) adviseOnProxies() {
+	if v.address == (policy.Address{}) {
+		_, advice := v.misforwarded()
+		v.advise(advice)
+	}
 }
 
 func (v *visit) advise(message string) {
+	if message == "" {
+		return
+	}
 	if entry := v.handler.advice.Check(zap.WarnLevel, message); entry != nil {
 		entry.Write(zap.String("peer", v.http.RemoteAddr), zap.String("host", v.host()))
 	}
@@ -96,5 +103,7 @@ func isTrustedProxy(r *http.Request, server *caddyhttp.Server, hop string) bool 
 		hop = net.JoinHostPort(hop, "0")
 	}
 	peer := &http.Request{RemoteAddr: hop, Host: r.Host, URL: r.URL}
-	return viaTrustedProxy(caddyhttp.PrepareRequest(peer, caddy.NewEmptyReplacer(), nil, server))
+	peer = caddyhttp.PrepareRequest(peer, caddy.NewEmptyReplacer(), nil, server)
+	trusted, _ := caddyhttp.GetVar(peer.Context(), caddyhttp.TrustedProxyVarKey).(bool)
+	return trusted
 }

@@ -30,12 +30,13 @@ type App struct {
 	// Where clocks, strikes and bans are shared with other servers. Default: nowhere.
 	StoreRaw json.RawMessage `json:"store,omitempty" caddy:"namespace=robots.stores inline_key=module"`
 
-	store  sharedStore
-	ctx    caddy.Context
-	state  *state
-	events *caddyevents.App
-	logger *zap.Logger
-	advice *zap.Logger
+	lastHandler policy.HandlerID
+	store       sharedStore
+	ctx         caddy.Context
+	state       *state
+	events      *caddyevents.App
+	logger      *zap.Logger
+	advice      *zap.Logger
 }
 
 // CaddyModule returns the Caddy module information.
@@ -73,6 +74,7 @@ func (a *App) Provision(ctx caddy.Context) error {
 		return err
 	}
 	a.state = value.(*state)
+	a.lastHandler.Configuration = a.state.configurations.Add(1)
 	if a.StoreRaw != nil {
 		if a.store, err = a.loadStore(ctx); err != nil {
 			return fmt.Errorf("store: %w", err)
@@ -90,6 +92,11 @@ func (a *App) loadStore(ctx caddy.Context) (sharedStore, error) {
 		return opener.open(a.state)
 	}
 	return nil, fmt.Errorf("%T is no store", module)
+}
+
+func (a *App) newHandlerID() policy.HandlerID {
+	a.lastHandler.Number++
+	return a.lastHandler
 }
 
 // records returns what a handler judges by. What is only monitored is never shared.

@@ -193,6 +193,21 @@ func TestAFirstFileIsAChangeOnceThereWasSaidToBeNone(t *testing.T) {
 	})
 }
 
+func TestAnotherHandlersFileIsNoChange(t *testing.T) {
+	block := "@docs path /docs/*\nrobots @docs {\ninline \"User-agent: CCBot\nDisallow: /\"\n}\n@rest not path /docs/*\nrobots @rest DIR/robots.txt {\nban {\nafter 1\n}\n}\nrespond ok"
+	serve(t, private, block, func(s *site) {
+		for _, ip := range []string{"192.0.2.1", "192.0.2.2"} {
+			s.as(curl).want(200, "/docs/a")
+			s.as(gptbot).from(ip).want(403, "/private/", "/")
+			s.load(block)
+		}
+	})
+}
+
+func TestWithNoBanTheButtonsParameterIsTheSites(t *testing.T) {
+	serve(t, private, fromFile, func(s *site) { s.as(chrome).using("POST").want(200, "/form?robots-lift=1") })
+}
+
 func TestARejectedReloadChangesNothing(t *testing.T) {
 	timed(t, func(s *site) {
 		s.write("robots.txt", private)

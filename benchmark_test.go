@@ -18,20 +18,27 @@ func (discard) Write(p []byte) (int, error) { return len(p), nil }
 // BenchmarkServe is Caddy's whole handling of a request, less the network. With -cpu 1,2 it shows whether cores queue.
 func BenchmarkServe(b *testing.B) {
 	allOn := withOptions("ban\ntrap /trap/\nverify {\nresolvers 127.0.0.1:9\nranges GPTBot 192.0.2.0/24\nranges CCBot 192.0.2.0/24\n}")
-	for _, c := range []struct{ name, block, file, agent string }{
-		{"bare", "respond ok", "", chrome},
-		{"person", fromFile, private, chrome},
-		{"person, all on", allOn, private, chrome},
-		{"crawler", fromFile, private, gptbot},
-		{"crawler, all on", allOn, private, gptbot},
-		{"refused", fromFile, "User-agent: *\nDisallow: /", gptbot},
-		{"throttled", fromFile, "User-agent: *\nCrawl-delay: 3600", gptbot},
+	for _, c := range []struct {
+		name, block, file, agent string
+		status                   int
+	}{
+		{"bare", "respond ok", "", chrome, 200},
+		{"person", fromFile, private, chrome, 200},
+		{"person, all on", allOn, private, chrome, 200},
+		{"crawler", fromFile, private, gptbot, 200},
+		{"crawler, all on", allOn, private, gptbot, 200},
+		{"refused", fromFile, "User-agent: *\nDisallow: /", gptbot, 403},
+		{"throttled", fromFile, "User-agent: *\nCrawl-delay: 3600", gptbot, 429},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			s := newSite(b)
 			s.write("robots.txt", c.file)
 			s.load(c.block)
-			s.as(ccbot).get("/trap/") // so that a ban is in force
+			if c.block == allOn {
+				s.as(ccbot).want(403, "/trap/", "/") // so that a ban is in force
+			}
+			s.as(c.agent).get("/")
+			s.as(c.agent).want(c.status, "/")
 			app, err := caddy.ActiveContext().App("http")
 			s.must(err)
 			server := app.(*caddyhttp.App).Servers["srv0"]

@@ -36,7 +36,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 		return next.ServeHTTP(w, r)
 	}
 
-	if v.method == http.MethodPost && v.request.Client.Class == agent.Browser && !h.monitors() {
+	if v.method == http.MethodPost && v.request.Client.Class == agent.Browser && !h.monitors() && h.engine.Bans.Len() > 0 {
 		if page, token, pressed := cutToken(target); pressed {
 			return v.liftBan(w, page, token)
 		}
@@ -69,7 +69,7 @@ func (v *visit) judge() {
 	}
 	v.decide(file)
 	if v.decision.Verdict.Refuses() {
-		v.misforwarded() // for its advice
+		v.adviseOnProxies()
 	}
 }
 
@@ -81,7 +81,7 @@ func (v *visit) decide(file *source.File) {
 		// Also with no ban or trap: a reload that adds one may change the rules too.
 		v.request.RulesChanged = h.state.history.Observe(now, host, h.files.id, h.files.initial, file.Fingerprint)
 	}
-	v.request.Identity = v.identify(now)
+	v.request.Identity = v.verifyClaim(now)
 	v.decision = h.engine.Decide(now, rules, &v.request, v)
 }
 

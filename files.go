@@ -8,12 +8,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
 	"go.uber.org/zap"
 
+	"github.com/caddyrobots/caddy-robots/internal/policy"
 	"github.com/caddyrobots/caddy-robots/internal/source"
 )
 
@@ -33,14 +33,12 @@ type files struct {
 	// path is the file on disk, or empty if the site itself is asked.
 	path string
 	// id tells this handler's rules from another's for the same host.
-	id uint64
+	id policy.HandlerID
 	// initial is the fingerprint of the file that was read at load, if one was.
 	initial    uint64
 	robotsTag  bool
 	perRequest bool // path holds placeholders
 }
-
-var lastFilesID atomic.Uint64
 
 func (h *Handler) validateSource() error {
 	switch {
@@ -56,8 +54,8 @@ func (h *Handler) validateSource() error {
 	return nil
 }
 
-func (h *Handler) newFiles() (*files, error) {
-	f := &files{id: lastFilesID.Add(1), logger: h.logger, robotsTag: h.XRobotsTag, path: caddy.NewReplacer().ReplaceKnown(h.File, "")}
+func (h *Handler) newFiles(id policy.HandlerID) (*files, error) {
+	f := &files{id: id, logger: h.logger, robotsTag: h.XRobotsTag, path: caddy.NewReplacer().ReplaceKnown(h.File, "")}
 	f.perRequest = strings.Contains(f.path, "{")
 	compiler := source.NewCompiler(source.Additions{Append: h.Append, Trap: h.engine.Punishment.Trap, RobotsTag: h.XRobotsTag}, f.logLoad)
 	f.cache = &source.Cache{Compiler: compiler, Report: f.logFailure, Refresh: diskRefresh, Failures: &h.state.loadFailures}
@@ -75,7 +73,7 @@ func (h *Handler) newFiles() (*files, error) {
 	case !strings.Contains(h.File, "{"):
 		var body []byte
 		if body, err = source.ReadFile(f.path); err == nil {
-			first, err = f.cache.Put(f.path, body)
+			first, err = f.cache.Preload(f.path, body)
 		}
 	}
 	if err != nil {
@@ -106,7 +104,12 @@ func (f *files) get(r *http.Request, now time.Time, host string, patience source
 		}
 	}
 	// A disk is quick, and only so does an edit reach the first request after a quiet spell.
-	return f.cache.Get(r.Context(), now, path, source.ForRefresh, func() source.Load { return readDisk(path) })
+	if patience == source.Never {
+		patience = source.ForAMoment
+	} else {
+		patience = source.ForRefresh
+	}
+	return f.cache.Get(r.Context(), now, path, patience, func() source.Load { return readDisk(path) })
 }
 
 func readDisk(path string) source.Load {

@@ -146,7 +146,7 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 	if h.engine, err = h.newEngine(app.records(h.monitors())); err != nil {
 		return err
 	}
-	if h.files, err = h.newFiles(); err != nil {
+	if h.files, err = h.newFiles(app.newHandlerID()); err != nil {
 		return err
 	}
 	if h.Verify != nil {

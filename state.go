@@ -24,8 +24,9 @@ type state struct {
 	// app is that of the running configuration, whose log and events are used.
 	app atomic.Pointer[App]
 	// started has two apps during a reload, until the old one ends or the new one is rejected.
-	started []*App
-	mu      sync.Mutex
+	started        []*App
+	configurations atomic.Uint32
+	mu             sync.Mutex
 
 	// What is only monitored must not cost an enforced client anything.
 	enforced, monitored policy.Records

@@ -144,7 +144,7 @@ func (v *verifier) Destruct() error {
 	return nil
 }
 
-func (v *visit) identify(now time.Time) verify.Identity {
+func (v *visit) verifyClaim(now time.Time) verify.Identity {
 	verifier, client := v.handler.verifier, v.request.Client
 	if verifier == nil || !client.Catalogued() || !verifier.Knows(client.Key()) || v.Address().Doubtful {
 		return verify.Unknown

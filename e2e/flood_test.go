@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,13 +16,17 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/caddyrobots/caddy-robots/internal/redistest"
 )
 
-// gauge returns one of Caddy's metrics, or 0 on a system that lacks it.
+// gauge returns one of Caddy's metrics, or 0 for one of the process on a system that lacks those.
 func (c *caddy) gauge(name string) float64 {
 	match := regexp.MustCompile(`(?m)^` + name + ` (.*)$`).FindStringSubmatch(c.askAdmin("GET", "/metrics", "").body)
-	if match == nil {
+	if match == nil && runtime.GOOS != "linux" && strings.HasPrefix(name, "process_") {
 		return 0
+	} else if match == nil {
+		c.t.Fatalf("there is no metric %s", name)
 	}
 	value, err := strconv.ParseFloat(match[1], 64)
 	must(c.t, err)
@@ -49,6 +54,9 @@ func (c *caddy) flood(from, to int, statuses map[int]int) {
 		_, _ = io.Copy(io.Discard, response.Body) // the next read fails too
 		must(c.t, response.Body.Close())
 		statuses[response.StatusCode]++
+		if from%1000 == 0 {
+			c.want(200, request{agent: chrome, path: "/private/"})
+		}
 	}
 }
 
@@ -74,7 +82,6 @@ func TestAFloodOfNewNamesAddressesAndHosts(t *testing.T) {
 			for tenth := range 10 {
 				c.flood(tenth*total/10, (tenth+1)*total/10, statuses)
 				resident = append(resident, int(c.gauge("process_resident_memory_bytes")/mebibyte))
-				c.want(200, request{agent: chrome, path: "/private/"})
 			}
 			seconds := time.Since(start).Seconds()
 			t.Logf("%d requests in %.0f s: statuses %v, %d fetches, a log of %d KiB, MiB resident after each tenth %v", total, seconds, statuses, fetches.Load(), len(c.log())>>10, resident)
@@ -82,9 +89,13 @@ func TestAFloodOfNewNamesAddressesAndHosts(t *testing.T) {
 			c.want(429, request{agent: gptbot, ip: "192.0.2.1"})
 			c.want(403, request{agent: "EarlyBot/1", ip: "192.0.2.2"})
 			equal(t, "answered with 200 or 403", statuses[200]+statuses[403], total)
-			equal(t, "fetches are within 50 a second", float64(fetches.Load()) <= 50*(seconds+2), true)
-			if os.Getenv("ROBOTS_SOAK") != "" && slices.Max(resident) >= 300 {
-				t.Error("that is not under 300 MiB")
+			if source != "" {
+				equal(t, "refused", statuses[403], total*2/3)
+			} else {
+				equal(t, "fetches are made, within 50 a second", fetches.Load() >= 50 && float64(fetches.Load()) <= 50*(seconds+2), true)
+			}
+			if os.Getenv("ROBOTS_SOAK") != "" && (slices.Max(resident) >= 300 || resident[9] > slices.Max(resident[:5])*11/10+10) {
+				t.Error("memory does not level off under 300 MiB")
 			}
 		})
 	}
@@ -98,7 +109,7 @@ func TestReloadsUnderLoadFailNoRequestAndLeakNothing(t *testing.T) {
 		fmt.Fprintf(&rules, "Disallow: /private/%d/\n", n)
 	}
 	c.write("robots.txt", "User-agent: *\nDisallow: /private/\nCrawl-delay: 0.000001\n"+rules.String())
-	c.serve("robots {\nstore redis redis://127.0.0.1:"+c.port2+"\n}",
+	c.serve("robots {\nstore redis "+redistest.Start(t).URL+"\n}",
 		"robots {$DIR}/robots.txt {\ncrawl_delay {\nburst 1000\n}\nban\ntrap /trap/\nverify {\nresolvers 127.0.0.1:9\nranges GPTBot 192.0.2.0/24\nranges CCBot 192.0.2.0/24\n}\n}\nrespond ok")
 	config := c.askAdmin("GET", "/config/", "").body
 
@@ -115,6 +126,7 @@ func TestReloadsUnderLoadFailNoRequestAndLeakNothing(t *testing.T) {
 		}
 		for n := range times {
 			equal(t, "reload", c.askAdmin("POST", "/config/", strings.Replace(config, `"body":"ok"`, fmt.Sprintf(`"body":"%d of %d"`, n, times), 1)).status, 200)
+			eventually(t, "it is in force", func() bool { return c.send(request{agent: chrome}).body == fmt.Sprint(n, " of ", times) })
 		}
 		done.Store(true)
 		load.Wait()

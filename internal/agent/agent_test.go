@@ -100,6 +100,8 @@ func TestUnlistedBotsAreFoundByStructure(t *testing.T) {
 
 func TestContactsAndBorrowedNamesAreNeverNames(t *testing.T) {
 	expect(t, recognizer(t, nil), map[string]string{
+		"Zorb/1.0 (+https://example.com/me/scrapy-tools)":           "tool Zorb",
+		"Zorb/1.0 (example.com/colly-smith)":                        "tool Zorb",
 		"Zorb/1.0 (+https://zorb.example/Googlebot/bot.html)":       "tool Zorb",
 		"Zorb/1.0 (gptbot@zorb.example)":                            "tool Zorb",
 		"Zorb/1.0 (crawler at zorb dot example)":                    "tool Zorb",
@@ -191,7 +193,7 @@ func BenchmarkIdentify(b *testing.B) {
 		b.Run(c[0], func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				recognizer.Identify(c[1])
+				recognizer.read(c[1]) // as for a header that was never seen
 			}
 		})
 	}

@@ -110,7 +110,7 @@ func (s *scan) word(start int) int {
 	} else {
 		next = s.otherWord(known.bot, start, end, next, holds)
 	}
-	if dashed {
+	if dashed && s.contactShape(start, s.header[start:end], s.header[end+1:next], holds) == 0 {
 		s.wordAsVersion(end+1, next)
 	}
 	s.started, s.inItem = true, true

@@ -22,10 +22,14 @@ type observation struct {
 	second int64
 }
 
+// HandlerID numbers a handler within its configuration. Later configurations have higher numbers.
+type HandlerID struct{ Configuration, Number uint32 }
+
 // version is the rules that one handler has for a host.
 type version struct {
-	since          time.Time
-	handler, rules uint64
+	since   time.Time
+	handler HandlerID
+	rules   uint64
 }
 
 // NewHistory returns an empty history.
@@ -37,7 +41,7 @@ func NewHistory() *History {
 // Observe notes that a handler has rules, given by a fingerprint, and returns
 // since when: zero for the first that the host had. Initial is the fingerprint
 // that the handler was loaded with, or 0 if it loads on demand.
-func (h *History) Observe(now time.Time, host string, handler, initial, rules uint64) time.Time {
+func (h *History) Observe(now time.Time, host string, handler HandlerID, initial, rules uint64) time.Time {
 	recent, second := h.recent.Load(), now.Unix()
 	same := recent != nil && recent.handler == handler && recent.host == host
 	if same && recent.rules == rules && recent.second == second {
@@ -50,7 +54,7 @@ func (h *History) Observe(now time.Time, host string, handler, initial, rules ui
 	return since
 }
 
-func (h *History) observe(now time.Time, host string, handler, initial, rules uint64) time.Time {
+func (h *History) observe(now time.Time, host string, handler HandlerID, initial, rules uint64) time.Time {
 	versions, _ := h.hosts.Get(host)
 	for _, v := range versions {
 		if v.handler == handler && v.rules == rules {
@@ -59,10 +63,15 @@ func (h *History) observe(now time.Time, host string, handler, initial, rules ui
 	}
 	var since time.Time
 	h.hosts.Update(strings.Clone(host), func(old []version) ([]version, bool) {
-		if len(old) == 0 && initial != 0 {
-			old = []version{{handler: handler, rules: initial}}
+		last := predecessors(old, handler)
+		if len(last) == 0 && initial != 0 {
+			last = []version{{rules: initial}}
 		}
-		since = changedAt(now, old, handler, rules)
+		if i := slices.IndexFunc(last, func(v version) bool { return v.rules == rules }); i >= 0 {
+			since = last[i].since
+		} else if len(last) > 0 {
+			since = now
+		}
 		const mostHandlers = 8
 		kept := slices.DeleteFunc(slices.Clone(old), func(v version) bool { return v.handler == handler })
 		return append(kept[max(0, len(kept)-mostHandlers+1):], version{since, handler, rules}), true
@@ -71,24 +80,24 @@ func (h *History) observe(now time.Time, host string, handler, initial, rules ui
 }
 
 // ObserveNone notes that a client was told of no file. If the host has had none, its first is then a change.
-func (h *History) ObserveNone(host string, handler uint64) {
+func (h *History) ObserveNone(host string, handler HandlerID) {
 	h.hosts.Update(strings.Clone(host), func(old []version) ([]version, bool) {
 		return []version{{handler: handler}}, len(old) == 0
 	})
 }
 
-// changedAt compares rules with the handler's own last ones or, for a handler
-// that is new, with the latest of the host: those from before the reload.
-func changedAt(now time.Time, versions []version, handler, rules uint64) time.Time {
-	if len(versions) == 0 {
-		return time.Time{}
+// predecessors returns the handler's own last rules or, for one that is new, those from before the reload.
+func predecessors(versions []version, handler HandlerID) (last []version) {
+	for _, v := range versions {
+		switch configuration := v.handler.Configuration; {
+		case v.handler == handler:
+			return []version{v}
+		case configuration >= handler.Configuration:
+		case len(last) == 0 || configuration > last[0].handler.Configuration:
+			last = []version{v}
+		case configuration == last[0].handler.Configuration:
+			last = append(last, v)
+		}
 	}
-	last := versions[len(versions)-1]
-	if i := slices.IndexFunc(versions, func(v version) bool { return v.handler == handler }); i >= 0 {
-		last = versions[i]
-	}
-	if last.rules == rules {
-		return last.since
-	}
-	return now
+	return last
 }

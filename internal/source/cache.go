@@ -10,7 +10,10 @@ import (
 	"time"
 )
 
-const loadTimeout = 5 * time.Second
+const (
+	loadTimeout = 5 * time.Second
+	moment      = 20 * time.Millisecond
+)
 
 // A load that fails with neither of the first two errors leaves the last good copy in force.
 var (
@@ -32,6 +35,8 @@ type Patience uint8
 // The degrees of patience.
 const (
 	Never Patience = iota
+	// ForAMoment waits only while a load is less than a moment old.
+	ForAMoment
 	ForFirstLoad
 	ForRefresh
 )
@@ -48,7 +53,7 @@ type Cache struct {
 	// Failures counts every load that fails, except for there being no file.
 	Failures *atomic.Int64
 
-	first   *entry   // from Put, and found without hashing
+	first   *entry   // from Preload, and found without hashing
 	entries sync.Map // origin to *entry
 	mu      sync.Mutex
 	shelf   shelf
@@ -68,7 +73,10 @@ type state struct {
 }
 
 // flight is a load in progress. It is done at its time-out, even if the source hangs on.
-type flight struct{ done <-chan struct{} }
+type flight struct {
+	done    <-chan struct{}
+	started time.Time
+}
 
 // Get returns the file of origin, or nil. If that needs a load, prepare is
 // called for it; the load itself is not tied to ctx, which only ends the wait.
@@ -88,8 +96,13 @@ func (c *Cache) Get(ctx context.Context, now time.Time, origin string, patience 
 		c.Report(origin, nil, ErrBusy)
 		return nil, false
 	}
-	if f != nil && (patience == ForRefresh || patience == ForFirstLoad && known == nil) {
+	if f != nil && patience != Never && (patience != ForFirstLoad || known == nil) {
+		var enough <-chan time.Time
+		if patience == ForAMoment {
+			enough = time.After(moment - now.Sub(f.started))
+		}
 		select {
+		case <-enough:
 		case <-f.done:
 		case <-ctx.Done():
 		}
@@ -141,7 +154,7 @@ func (c *Cache) start(now time.Time, origin string, prepare func() Load) (*entry
 		c.entries.Store(e.origin, e)
 	}
 	done := make(chan struct{})
-	f := &flight{done}
+	f := &flight{done, now}
 	e.flight.Store(f)
 	go c.run(e, prepare(), release, done)
 	return e, f
@@ -212,8 +225,8 @@ func (c *Cache) outcome(e *entry, body []byte, err error) (*File, error) {
 	return e.file(), err
 }
 
-// Put gives an origin its first file, ahead of any request.
-func (c *Cache) Put(origin string, body []byte) (*File, error) {
+// Preload gives the cache its one fixed origin and that origin's first file, ahead of any request.
+func (c *Cache) Preload(origin string, body []byte) (*File, error) {
 	file, err := c.Compiler.Compile(origin, body)
 	if err != nil {
 		return nil, err
