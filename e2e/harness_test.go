@@ -63,12 +63,20 @@ func newCaddy(t *testing.T) *caddy {
 	return c
 }
 
+// givenPorts are never given again: Caddy shares a port that it has twice, and its admin endpoint would answer for the site.
+var givenPorts = map[int]bool{}
+
 func freePort(t *testing.T) string {
 	t.Helper()
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	must(t, err)
 	defer listener.Close()
-	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+	port := listener.Addr().(*net.TCPAddr).Port
+	if givenPorts[port] {
+		return freePort(t)
+	}
+	givenPorts[port] = true
+	return strconv.Itoa(port)
 }
 
 func (c *caddy) path(name string) string { return filepath.Join(c.dir, name) }
