@@ -40,6 +40,7 @@ var (
 	ErrNoAgent   = errors.New("it has no User-Agent")
 	errFormat    = errors.New("it is neither Caddy's JSON nor the combined format")
 	errConsole   = errors.New("it is in Caddy's console format; set the log's format to json")
+	errBareCR    = errors.New("it holds a carriage return: expected lines that end in LF or CRLF")
 	errTime      = errors.New("its time cannot be read")
 	errTooLong   = errors.New("it is longer than 256 KiB")
 )
@@ -53,6 +54,9 @@ type parser struct {
 }
 
 func (p *parser) parse(line string) (e Entry, err error) {
+	if strings.IndexByte(line, '\r') >= 0 {
+		return e, errBareCR // or all but the first line would pass for its last fields
+	}
 	if strings.HasPrefix(line, "{") {
 		e, err = p.parseJSON(line)
 	} else if e, err = parseCombined(line); err != nil && strings.Contains(line, "\thandled request\t") {

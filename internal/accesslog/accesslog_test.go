@@ -62,6 +62,7 @@ func TestEachFormatGivesTheRequest(t *testing.T) {
 func TestLinesThatGiveNoRequest(t *testing.T) {
 	for line, want := range map[string]error{
 		"2026/03/02 12:00:05.500\tINFO\thttp.log.access\thandled request\t{}": errConsole,
+		combined + "\r" + combined: errBareCR,
 		"hello":                    errFormat,
 		caddy[:90]:                 errFormat,
 		combined[:len(combined)-3]: errFormat,
