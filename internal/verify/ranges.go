@@ -67,10 +67,11 @@ func newRangeList(source string, tasks *tasks) (*rangeList, error) {
 }
 
 func (l *rangeList) identify(now time.Time, ip netip.Addr) Identity {
+	r := l.current.Load() // first, so that the answer does not depend on how fast a load is
 	if due := l.due.Load(); l.open != nil && now.UnixNano() >= due && l.due.CompareAndSwap(due, now.Add(min(retryAfter, l.interval)).UnixNano()) {
 		l.tasks.start(func(ctx context.Context) error { return l.load(ctx, now) })
 	}
-	switch r := l.current.Load(); {
+	switch {
 	case r == nil:
 		return Unknown
 	case r.table.Contains(ip):
