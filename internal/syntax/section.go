@@ -27,6 +27,10 @@ func Sections(text string) iter.Seq[Section] {
 				}
 				s.Agents = append(s.Agents, line)
 			case line.Field.InGroup() && len(s.Agents) > 0:
+				if len(s.Members) == cap(s.Members) {
+					// Left to append, a long group grows by quarters, and copying it is a third of the parse.
+					s.Members = slices.Grow(s.Members, len(s.Members)+1)
+				}
 				s.Members = append(s.Members, line)
 			}
 		}
