@@ -48,9 +48,12 @@ func compile(text string) *File {
 		for _, index := range m.sections {
 			groups[i].pace.merge(c.sections[index].pace)
 		}
-		f.groups[m.name] = &groups[i]
+		if m.name == "*" {
+			f.everyone = &groups[i]
+		} else {
+			f.groups[m.name] = &groups[i]
+		}
 	}
-	f.everyone = f.groups["*"]
 	const mapEntry = 64
 	f.size = c.size + len(text) + cap(c.rules)*int(unsafe.Sizeof(rule{})) + len(groups)*(int(unsafe.Sizeof(Group{}))+mapEntry)
 	return f

@@ -40,6 +40,9 @@ func (f *File) Group(name string) *Group {
 	if name == "*" {
 		return f.everyone
 	}
+	if len(f.groups) == 0 { // as in many small files
+		return nil
+	}
 	var lower [64]byte
 	if len(name) > len(lower) {
 		return f.groups[strings.ToLower(name)]

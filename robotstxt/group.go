@@ -47,12 +47,11 @@ func (g *Group) CrawlDelay() (time.Duration, Line) { return g.pace.delay, g.pace
 // Check judges a URL, as it was spelled and as a file server resolves it. The
 // longest matching rule decides, and Allow wins a tie.
 func (g *Group) Check(url URL) Result {
-	if url.AlwaysAllowed() {
-		return Result{Allowed: true}
-	}
 	var asSent *rule
 	if !isProtected(url.sent) {
 		asSent = g.longest(url.sent)
+	} else if url.AlwaysAllowed() {
+		return Result{Allowed: true}
 	}
 	result := asSent.result()
 	if !result.Allowed || url.oddities == 0 || asSent != nil && url.oddities.spelledBy(asSent.value) {
