@@ -102,6 +102,8 @@ func TestAFloodOfNewNamesAddressesAndHosts(t *testing.T) {
 }
 
 // 20 reloads, or 200 with ROBOTS_SOAK set.
+// With or without the module, a reload now and then drops a connection that the old listener took as it closed, before
+// any handler runs. So a few may be dropped, if no handler panicked and each request is answered when sent again.
 func TestReloadsUnderLoadFailNoRequestAndLeakNothing(t *testing.T) {
 	c := newCaddy(t)
 	var rules strings.Builder
@@ -113,14 +115,20 @@ func TestReloadsUnderLoadFailNoRequestAndLeakNothing(t *testing.T) {
 		"robots {$DIR}/robots.txt {\ncrawl_delay {\nburst 1000\n}\nban\ntrap /trap/\nverify {\nresolvers 127.0.0.1:9\nranges GPTBot 192.0.2.0/24\nranges CCBot 192.0.2.0/24\n}\n}\nrespond ok")
 	config := c.askAdmin("GET", "/config/", "").body
 
-	var sent atomic.Int64
+	var sent, dropped atomic.Int64
 	reload := func(times int) (goroutines, heap float64) {
 		var load sync.WaitGroup
 		var done atomic.Bool
 		for agent, status := range map[string]int{chrome: 200, gptbot: 200, ccbot: 403} {
 			load.Go(func() {
 				for ; !done.Load(); sent.Add(1) {
-					c.want(status, request{agent: agent, ip: "192.0.2.1", path: map[int]string{403: "/private/"}[status]})
+					r := request{agent: agent, ip: "192.0.2.1", path: map[int]string{403: "/private/"}[status]}
+					if got := c.send(r); got.status != 0 {
+						equal(t, agent, got.status, status)
+					} else {
+						dropped.Add(1)
+						c.want(status, r)
+					}
 				}
 			})
 		}
@@ -135,10 +143,13 @@ func TestReloadsUnderLoadFailNoRequestAndLeakNothing(t *testing.T) {
 		return c.gauge("go_goroutines"), c.gauge("go_memstats_heap_alloc_bytes") / mebibyte
 	}
 	goroutines, heap := reload(3)
-	after, heapAfter := reload(soak(20, 200))
+	reloads := soak(20, 200)
+	after, heapAfter := reload(reloads)
 	eventually(t, "the old configurations are gone", func() bool {
 		after, heapAfter = reload(0)
 		return after <= goroutines+2 && heapAfter <= heap+8
 	})
-	t.Logf("%d requests; %.0f goroutines and %.1f MiB before, %.0f and %.1f after", sent.Load(), goroutines, heap, after, heapAfter)
+	t.Logf("%d requests, %d dropped; %.0f goroutines and %.1f MiB before, %.0f and %.1f after", sent.Load(), dropped.Load(), goroutines, heap, after, heapAfter)
+	equal(t, "few connections are dropped", int(dropped.Load()) <= 4+reloads/20, true)
+	equal(t, "a handler panicked", strings.Contains(c.log(), "panic serving"), false)
 }
