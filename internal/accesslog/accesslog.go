@@ -106,10 +106,14 @@ func (r *Reader) Read() (Entry, error) {
 		}
 		r.Number++
 		if errors.Is(err, bufio.ErrBufferFull) {
+			cause := errTooLong
+			if bytes.IndexByte(bytes.TrimSpace(line), '\r') >= 0 {
+				cause = errBareCR
+			}
 			for errors.Is(err, bufio.ErrBufferFull) {
 				_, err = r.lines.ReadSlice('\n')
 			}
-			return Entry{}, LineError{errTooLong}
+			return Entry{}, LineError{cause}
 		}
 		if line = bytes.TrimSpace(line); len(line) > 0 {
 			e, err := r.parse(string(line))

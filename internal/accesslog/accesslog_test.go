@@ -108,6 +108,18 @@ func TestALogReadsTheSameHoweverItIsSaved(t *testing.T) {
 	}
 }
 
+func TestLinesThatEndInCRAreNamedInALogOfAnySize(t *testing.T) {
+	for _, lines := range []int{2, 3 * longestLine / len(combined)} {
+		r, err := NewReader(strings.NewReader(strings.Repeat(combined+"\r", lines)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := r.Read(); !errors.Is(err, errBareCR) {
+			t.Errorf("%d lines: got %v, want %v", lines, err, errBareCR)
+		}
+	}
+}
+
 func FuzzAccessLog(f *testing.F) {
 	f.Add(combined)
 	f.Add(`a:1 b - c [02/Mar/2026:13:00:05 +0100] "GET http://a/\x22" 301 - "\"" "\\"`)
