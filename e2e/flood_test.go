@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bufio"
+	"bytes"
 	"fmt"
 	"io"
 	"net"
@@ -14,6 +15,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -103,7 +105,7 @@ func TestAFloodOfNewNamesAddressesAndHosts(t *testing.T) {
 
 // 20 reloads, or 200 with ROBOTS_SOAK set.
 // With or without the module, a reload now and then drops a connection that the old listener took as it closed, before
-// any handler runs. So a few may be dropped, if no handler panicked and each request is answered when sent again.
+// any handler runs. So such a request is sent again, and the access log must show that each one handled was answered.
 func TestReloadsUnderLoadFailNoRequestAndLeakNothing(t *testing.T) {
 	c := newCaddy(t)
 	var rules strings.Builder
@@ -112,7 +114,8 @@ func TestReloadsUnderLoadFailNoRequestAndLeakNothing(t *testing.T) {
 	}
 	c.write("robots.txt", "User-agent: *\nDisallow: /private/\nCrawl-delay: 0.000001\n"+rules.String())
 	c.serve("robots {\nstore redis "+redistest.Start(t).URL+"\n}",
-		"robots {$DIR}/robots.txt {\ncrawl_delay {\nburst 1000\n}\nban\ntrap /trap/\nverify {\nresolvers 127.0.0.1:9\nranges GPTBot 192.0.2.0/24\nranges CCBot 192.0.2.0/24\n}\n}\nrespond ok")
+		"robots {$DIR}/robots.txt {\ncrawl_delay {\nburst 1000\n}\nban\ntrap /trap/\nverify {\nresolvers 127.0.0.1:9\nranges GPTBot 192.0.2.0/24\nranges CCBot 192.0.2.0/24\n}\n}\nrespond ok\n"+
+			"log {\noutput file {$DIR}/access.log\n}")
 	config := c.askAdmin("GET", "/config/", "").body
 
 	var sent, dropped atomic.Int64
@@ -143,13 +146,18 @@ func TestReloadsUnderLoadFailNoRequestAndLeakNothing(t *testing.T) {
 		return c.gauge("go_goroutines"), c.gauge("go_memstats_heap_alloc_bytes") / mebibyte
 	}
 	goroutines, heap := reload(3)
-	reloads := soak(20, 200)
-	after, heapAfter := reload(reloads)
+	after, heapAfter := reload(soak(20, 200))
 	eventually(t, "the old configurations are gone", func() bool {
 		after, heapAfter = reload(0)
 		return after <= goroutines+2 && heapAfter <= heap+8
 	})
 	t.Logf("%d requests, %d dropped; %.0f goroutines and %.1f MiB before, %.0f and %.1f after", sent.Load(), dropped.Load(), goroutines, heap, after, heapAfter)
-	equal(t, "few connections are dropped", int(dropped.Load()) <= 4+reloads/20, true)
-	equal(t, "a handler panicked", strings.Contains(c.log(), "panic serving"), false)
+
+	must(t, c.process.Process.Signal(syscall.SIGTERM))
+	must(t, c.process.Wait())
+	log, err := os.ReadFile(c.path("access.log"))
+	must(t, err)
+	handled := bytes.Count(log, []byte("\n"))
+	equal(t, "every request is logged", handled >= int(sent.Load()), true)
+	equal(t, "requests answered", bytes.Count(log, []byte(`"status":200`))+bytes.Count(log, []byte(`"status":403`)), handled)
 }
