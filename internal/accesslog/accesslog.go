@@ -106,14 +106,7 @@ func (r *Reader) Read() (Entry, error) {
 		}
 		r.Number++
 		if errors.Is(err, bufio.ErrBufferFull) {
-			cause := errTooLong
-			if bytes.IndexByte(bytes.TrimSpace(line), '\r') >= 0 {
-				cause = errBareCR
-			}
-			for errors.Is(err, bufio.ErrBufferFull) {
-				_, err = r.lines.ReadSlice('\n')
-			}
-			return Entry{}, LineError{cause}
+			return Entry{}, LineError{r.skipLongLine(line)}
 		}
 		if line = bytes.TrimSpace(line); len(line) > 0 {
 			e, err := r.parse(string(line))
@@ -121,6 +114,19 @@ func (r *Reader) Read() (Entry, error) {
 				return e, LineError{err}
 			}
 			return e, nil
+		}
+	}
+}
+
+// skipLongLine reads past a line whose first part filled the buffer, and returns why it is so long.
+func (r *Reader) skipLongLine(part []byte) error {
+	cause := errTooLong
+	for err := bufio.ErrBufferFull; ; part, err = r.lines.ReadSlice('\n') {
+		if bytes.IndexByte(bytes.TrimSpace(part), '\r') >= 0 {
+			cause = errBareCR
+		}
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			return cause
 		}
 	}
 }

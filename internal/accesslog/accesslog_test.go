@@ -109,13 +109,23 @@ func TestALogReadsTheSameHoweverItIsSaved(t *testing.T) {
 }
 
 func TestLinesThatEndInCRAreNamedInALogOfAnySize(t *testing.T) {
-	for _, lines := range []int{2, 3 * longestLine / len(combined)} {
-		r, err := NewReader(strings.NewReader(strings.Repeat(combined+"\r", lines)))
+	long, two := strings.Repeat("x", 2*longestLine), combined+"\r"+combined+"\r"
+	for name, c := range map[string]struct {
+		log  string
+		want error
+	}{
+		"two lines":              {two, errBareCR},
+		"many lines":             {strings.Repeat(two, 2*longestLine/len(two)), errBareCR},
+		"a long line first":      {long + "\r" + two, errBareCR},
+		"a long line, with CRLF": {long + "\r\n" + combined, errTooLong},
+		"CRLF across two reads":  {long[1:] + "\r\n" + combined, errTooLong},
+	} {
+		r, err := NewReader(strings.NewReader(c.log))
 		if err != nil {
 			t.Fatal(err)
 		}
-		if _, err := r.Read(); !errors.Is(err, errBareCR) {
-			t.Errorf("%d lines: got %v, want %v", lines, err, errBareCR)
+		if _, err := r.Read(); !errors.Is(err, c.want) {
+			t.Errorf("%s: got %v, want %v", name, err, c.want)
 		}
 	}
 }
