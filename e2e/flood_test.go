@@ -118,26 +118,31 @@ func TestReloadsUnderLoadFailNoRequestAndLeakNothing(t *testing.T) {
 			"log {\noutput file {$DIR}/access.log\n}")
 	config := c.askAdmin("GET", "/config/", "").body
 
-	var sent, dropped atomic.Int64
+	var answered, dropped atomic.Int64
+	send := func(r request) reply {
+		got := c.send(r)
+		if got.status == 0 {
+			dropped.Add(1)
+			got = c.send(r)
+		}
+		if got.status != 0 {
+			answered.Add(1)
+		}
+		return got
+	}
 	reload := func(times int) (goroutines, heap float64) {
 		var load sync.WaitGroup
 		var done atomic.Bool
 		for agent, status := range map[string]int{chrome: 200, gptbot: 200, ccbot: 403} {
 			load.Go(func() {
-				for ; !done.Load(); sent.Add(1) {
-					r := request{agent: agent, ip: "192.0.2.1", path: map[int]string{403: "/private/"}[status]}
-					if got := c.send(r); got.status != 0 {
-						equal(t, agent, got.status, status)
-					} else {
-						dropped.Add(1)
-						c.want(status, r)
-					}
+				for !done.Load() {
+					equal(t, agent, send(request{agent: agent, ip: "192.0.2.1", path: map[int]string{403: "/private/"}[status]}).status, status)
 				}
 			})
 		}
 		for n := range times {
 			equal(t, "reload", c.askAdmin("POST", "/config/", strings.Replace(config, `"body":"ok"`, fmt.Sprintf(`"body":"%d of %d"`, n, times), 1)).status, 200)
-			eventually(t, "it is in force", func() bool { return c.send(request{agent: chrome}).body == fmt.Sprint(n, " of ", times) })
+			eventually(t, "it is in force", func() bool { return send(request{agent: chrome}).body == fmt.Sprint(n, " of ", times) })
 		}
 		done.Store(true)
 		load.Wait()
@@ -151,13 +156,13 @@ func TestReloadsUnderLoadFailNoRequestAndLeakNothing(t *testing.T) {
 		after, heapAfter = reload(0)
 		return after <= goroutines+2 && heapAfter <= heap+8
 	})
-	t.Logf("%d requests, %d dropped; %.0f goroutines and %.1f MiB before, %.0f and %.1f after", sent.Load(), dropped.Load(), goroutines, heap, after, heapAfter)
+	t.Logf("%d requests, %d dropped; %.0f goroutines and %.1f MiB before, %.0f and %.1f after", answered.Load(), dropped.Load(), goroutines, heap, after, heapAfter)
 
 	must(t, c.process.Process.Signal(syscall.SIGTERM))
 	must(t, c.process.Wait())
 	log, err := os.ReadFile(c.path("access.log"))
 	must(t, err)
-	handled := bytes.Count(log, []byte("\n"))
-	equal(t, "every request is logged", handled >= int(sent.Load()), true)
-	equal(t, "requests answered", bytes.Count(log, []byte(`"status":200`))+bytes.Count(log, []byte(`"status":403`)), handled)
+	// Go's client resends on a reused connection without a word, so only the two counts show a lost answer.
+	equal(t, "answers received, against requests handled", int(answered.Load()), bytes.Count(log, []byte("\n")))
+	equal(t, "a handler panicked", strings.Contains(c.log(), "panic serving"), false)
 }
