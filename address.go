@@ -11,7 +11,7 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"go.uber.org/zap"
 
-	"github.com/caddyrobots/caddy-robots/internal/policy"
+	"github.com/caddyrobots/caddy-robots/internal/origin"
 )
 
 // A chain of proxies longer than this is not believed.
@@ -22,13 +22,13 @@ var forwardingHeaders = []string{"X-Forwarded-For", "Forwarded", "X-Real-Ip", "C
 // ClientIP implements [policy.Circumstances].
 func (v *visit) ClientIP() netip.Addr {
 	text, _ := v.vars[caddyhttp.ClientIPVarKey].(string)
-	return policy.ParseIP(text)
+	return origin.ParseIP(text)
 }
 
 // Address implements [policy.Circumstances].
-func (v *visit) Address() policy.Address {
-	if v.address == (policy.Address{}) {
-		v.address = policy.AddressOf(v.ClientIP())
+func (v *visit) Address() origin.Address {
+	if v.address == (origin.Address{}) {
+		v.address = origin.AddressOf(v.ClientIP())
 		// HTTP/3 early data comes before the client has shown that the address is its own.
 		v.address.Unproven = v.http.TLS != nil && !v.http.TLS.HandshakeComplete
 		misforwarded, advice := v.misforwarded()
@@ -68,7 +68,7 @@ func (v *visit) misforwarded() (doubtful bool, advice string) {
 
 // adviseOnProxies logs a doubt about the address of a client that is refused, even if no ban depends on it yet.
 func (v *visit) adviseOnProxies() {
-	if v.address == (policy.Address{}) {
+	if v.address == (origin.Address{}) {
 		_, advice := v.misforwarded()
 		v.advise(advice)
 	}

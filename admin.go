@@ -13,6 +13,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 
 	"github.com/caddyrobots/caddy-robots/internal/ban"
+	"github.com/caddyrobots/caddy-robots/internal/origin"
 	"github.com/caddyrobots/caddy-robots/internal/policy"
 	"github.com/caddyrobots/caddy-robots/internal/report"
 	"github.com/caddyrobots/caddy-robots/internal/stats"
@@ -79,7 +80,7 @@ func readQuery(r *http.Request, names ...string) (url.Values, error) {
 func (s *state) askedReport(r *http.Request) (report.Report, error) {
 	query, err := readQuery(r, "host")
 	if host := query.Get("host"); host != "" {
-		return s.reportOf(policy.CanonicalHost(host)), err
+		return s.reportOf(origin.CanonicalHost(host)), err
 	}
 	return s.reportOfAll(), err
 }
@@ -109,9 +110,9 @@ func (s *state) serveBans(w http.ResponseWriter, r *http.Request) error {
 	var bans []*ban.Ban
 	switch selector := (policy.Selector{Host: query.Get("host"), Bot: query.Get("bot"), Address: query.Get("address")}); r.Method {
 	case http.MethodGet:
-		bans, err = s.enforced.Select(time.Now(), selector)
+		bans, err = (policy.Manual{Bans: s.enforced.Bans, Catalogue: s.catalogue}).Select(time.Now(), selector)
 	case http.MethodDelete:
-		bans, err = s.enforced.Unban(time.Now(), selector)
+		bans, err = (policy.Manual{Bans: s.enforced.Bans, Catalogue: s.catalogue}).Unban(time.Now(), selector)
 	default:
 		bans, err = s.banByHand(w, r, selector)
 	}
@@ -135,7 +136,7 @@ func (s *state) banByHand(w http.ResponseWriter, r *http.Request, selector polic
 	if err := parseDuration("duration", cmp.Or(order.For, "24h"), &length); err != nil {
 		return nil, err
 	}
-	return s.enforced.Ban(time.Now(), order.Selector, time.Duration(length))
+	return (policy.Manual{Bans: s.enforced.Bans, Catalogue: s.catalogue}).Ban(time.Now(), order.Selector, time.Duration(length))
 }
 
 // Interface guard

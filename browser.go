@@ -8,8 +8,9 @@ import (
 	"time"
 
 	"github.com/caddyrobots/caddy-robots/internal/ban"
+	"github.com/caddyrobots/caddy-robots/internal/origin"
 	"github.com/caddyrobots/caddy-robots/internal/policy"
-	"github.com/caddyrobots/caddy-robots/internal/redisstore"
+	"github.com/caddyrobots/caddy-robots/internal/store/redisstore"
 )
 
 // What keeps the trap and bans from costing a person anything.
@@ -28,7 +29,7 @@ func (v *visit) SentByAPage() bool {
 	}
 	isForeign := func(name string) bool {
 		from, err := url.Parse(firstValue(header, name))
-		return header[name] != nil && (err != nil || policy.CanonicalHost(from.Host) != v.host() || from.Port() != portOf(v.http))
+		return header[name] != nil && (err != nil || origin.CanonicalHost(from.Host) != v.host() || from.Port() != portOf(v.http))
 	}
 	// Over plain HTTP a browser sends no Sec-Fetch-*, and a page can withhold Referer. Accept still tells a subresource.
 	accept := firstValue(header, "Accept")
@@ -86,7 +87,7 @@ func (v *visit) liftBan(w http.ResponseWriter, page, token string) error {
 	w = beneathSiteHeaders(w)
 	w.Header()["Cache-Control"] = noStore
 
-	subject := ban.Subject{Host: v.host(), Bot: ban.Browser, Network: ban.NetworkOf(v.ClientIP())}
+	subject := ban.Subject{Host: v.host(), Bot: ban.Browser, Network: origin.NetworkOf(v.ClientIP())}
 	if b := engine.Bans.Find(now, subject); b != nil {
 		if !b.Accepts(now, v.ClientIP(), token) {
 			v.decision = policy.Decision{Verdict: policy.Banned, Ban: b}

@@ -158,7 +158,7 @@ func (h *Handler) parseBot(args []string) error {
 		h.Bots = map[string]string{}
 	}
 	h.Bots[name] = class
-	_, err := agent.NewRecognizer(h.Bots)
+	_, err := agent.ParseBot(name, class)
 	return err
 }
 

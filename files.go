@@ -13,6 +13,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"go.uber.org/zap"
 
+	"github.com/caddyrobots/caddy-robots/internal/agent"
 	"github.com/caddyrobots/caddy-robots/internal/policy"
 	"github.com/caddyrobots/caddy-robots/internal/source"
 )
@@ -27,9 +28,10 @@ const (
 
 // files finds the robots.txt that applies to a request.
 type files struct {
-	inline *source.File
-	cache  *source.Cache
-	logger *zap.Logger
+	inline    *source.File
+	cache     *source.Cache
+	catalogue *agent.Catalogue
+	logger    *zap.Logger
 	// path is the file on disk, or empty if the site itself is asked.
 	path string
 	// id tells this handler's rules from another's for the same host.
@@ -55,7 +57,7 @@ func (h *Handler) validateSource() error {
 }
 
 func (h *Handler) newFiles(id policy.HandlerID) (*files, error) {
-	f := &files{id: id, logger: h.logger, robotsTag: h.XRobotsTag, path: caddy.NewReplacer().ReplaceKnown(h.File, "")}
+	f := &files{id: id, catalogue: h.state.catalogue, logger: h.logger, robotsTag: h.XRobotsTag, path: caddy.NewReplacer().ReplaceKnown(h.File, "")}
 	f.perRequest = strings.Contains(f.path, "{")
 	compiler := source.NewCompiler(source.Additions{Append: h.Append, Trap: h.engine.Punishment.Trap, RobotsTag: h.XRobotsTag}, f.logLoad)
 	f.cache = &source.Cache{Compiler: compiler, Report: f.logFailure, Refresh: diskRefresh, Failures: &h.state.loadFailures}

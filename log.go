@@ -25,7 +25,7 @@ func sampled(logger *zap.Logger, period time.Duration, count int) *zap.Logger {
 
 func (f *files) logLoad(origin, text string) {
 	const mostLogged = 20
-	findings := lint.Check(text, lint.Options{RobotsTag: f.robotsTag}).Findings
+	findings := lint.Check(text, f.catalogue, lint.Options{RobotsTag: f.robotsTag}).Findings
 	f.logger.Info("loaded robots.txt", zap.String("source", origin), zap.Int("bytes", len(text)), zap.Int("findings", len(findings)))
 	for _, finding := range lint.MostSerious(findings, mostLogged) {
 		level := zap.InfoLevel

@@ -93,7 +93,7 @@ type Handler struct {
 	Verify *Verify `json:"verify,omitempty"`
 
 	exempt     caddyhttp.MatcherSets
-	recognizer *agent.Recognizer
+	recognizer *agent.Catalogue
 	engine     *policy.Engine
 	files      *files
 	verifier   *verifier
@@ -140,7 +140,7 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 			return fmt.Errorf("loading exempt matchers: %w", err)
 		}
 	}
-	if h.recognizer, err = agent.NewRecognizer(h.Bots); err != nil {
+	if h.recognizer, err = h.state.catalogue.With(h.Bots); err != nil {
 		return fmt.Errorf("bots: %w", err)
 	}
 	if h.engine, err = h.newEngine(app.records(h.monitors())); err != nil {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
+	"github.com/caddyrobots/caddy-robots/internal/origin"
 	"github.com/caddyrobots/caddy-robots/internal/policy"
-	"github.com/caddyrobots/caddy-robots/internal/source"
 )
 
 // awaitTurn holds the request until its turn. If it cannot, the request is too fast after all.
@@ -51,7 +51,7 @@ func watchForRedirect(w http.ResponseWriter, onRedirect func()) http.ResponseWri
 }
 
 func (w *redirectWatcher) WriteHeader(status int) {
-	if !w.answered && source.IsRedirect(status) {
+	if !w.answered && origin.IsRedirect(status) {
 		w.onRedirect()
 	}
 	w.answered = w.answered || status >= http.StatusOK

@@ -62,7 +62,7 @@ func (v *visit) action() Action {
 	}
 	action := configured.withDefaults()
 	// A search engine, or a proxy in front, would take the site for a failing one.
-	switch spared := v.request.Enjoys(agent.SearchEngine); {
+	switch spared := v.request.HasPrivilege(agent.SearchEngine); {
 	case action.Name == actionAbort && (spared || v.viaTrustedProxy()),
 		action.Name == actionTarpit && (spared || v.http.Method == http.MethodHead):
 		action.Name = actionDeny

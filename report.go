@@ -11,7 +11,7 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddyrobots/caddy-robots/internal/ban"
-	"github.com/caddyrobots/caddy-robots/internal/policy"
+	"github.com/caddyrobots/caddy-robots/internal/origin"
 	"github.com/caddyrobots/caddy-robots/internal/report"
 	"github.com/caddyrobots/caddy-robots/internal/stats"
 )
@@ -65,7 +65,7 @@ func (h *Report) ServeHTTP(w http.ResponseWriter, r *http.Request, _ caddyhttp.H
 		w.Header().Set("Allow", "GET, HEAD")
 		return caddyhttp.Error(http.StatusMethodNotAllowed, nil)
 	}
-	writeReport(beneathSiteHeaders(w), h.state.reportOf(policy.CanonicalHost(r.Host)))
+	writeReport(beneathSiteHeaders(w), h.state.reportOf(origin.CanonicalHost(r.Host)))
 	return nil
 }
 

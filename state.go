@@ -10,6 +10,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"go.uber.org/zap"
 
+	"github.com/caddyrobots/caddy-robots/internal/agent"
 	"github.com/caddyrobots/caddy-robots/internal/ban"
 	"github.com/caddyrobots/caddy-robots/internal/policy"
 	"github.com/caddyrobots/caddy-robots/internal/source"
@@ -36,6 +37,7 @@ type state struct {
 	held, tarpits       slots
 	stopRelays          []func()
 
+	catalogue                   *agent.Catalogue
 	since                       time.Time
 	stats                       *stats.Collector
 	totals                      stats.Totals
@@ -47,6 +49,7 @@ func newState(app *App) *state {
 	s := &state{
 		enforced:  policy.NewRecords(app.MaxEntries),
 		monitored: policy.NewRecords(app.MaxEntries),
+		catalogue: agent.NewCatalogue(),
 		history:   policy.NewHistory(),
 		since:     time.Now(),
 		stats:     stats.New(),

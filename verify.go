@@ -16,6 +16,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/caddyrobots/caddy-robots/internal/agent"
+	"github.com/caddyrobots/caddy-robots/internal/origin"
 	"github.com/caddyrobots/caddy-robots/internal/verify"
 )
 
@@ -96,10 +97,10 @@ func (h *Handler) methods() (map[string]verify.Method, error) {
 	own := map[string]verify.Method{}
 	for name, sources := range h.Verify.Ranges {
 		isIt := func(added string) bool { return strings.EqualFold(added, name) }
-		if agent.Lookup(name) == nil && !slices.ContainsFunc(slices.Collect(maps.Keys(h.Bots)), isIt) {
+		if h.state.catalogue.Lookup(name) == nil && !slices.ContainsFunc(slices.Collect(maps.Keys(h.Bots)), isIt) {
 			return nil, fmt.Errorf("ranges of unknown bot %q: expected a catalogued name, or one added with the option bot", name)
 		}
-		key := agent.KeyOf(name)
+		key := h.state.catalogue.KeyOf(name)
 		method := own[key]
 		for _, source := range sources {
 			method.Ranges = append(method.Ranges, caddy.NewReplacer().ReplaceKnown(source, ""))
@@ -144,15 +145,15 @@ func (v *verifier) Destruct() error {
 	return nil
 }
 
-func (v *visit) verifyClaim(now time.Time) verify.Identity {
+func (v *visit) verifyClaim(now time.Time) origin.Identity {
 	verifier, client := v.handler.verifier, v.request.Client
 	if verifier == nil || !client.Catalogued() || !verifier.Knows(client.Key()) || v.Address().Doubtful {
-		return verify.Unknown
+		return origin.Unknown
 	}
 	identity := verifier.Identify(now, client.Key(), v.ClientIP())
 	// People run fetchers and tools on their own machines, under the same name.
-	if identity == verify.Impostor && client.Class != agent.Crawler {
-		return verify.Unknown
+	if identity == origin.Impostor && client.Class != agent.Crawler {
+		return origin.Unknown
 	}
 	return identity
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"go.uber.org/zap"
 
+	"github.com/caddyrobots/caddy-robots/internal/origin"
 	"github.com/caddyrobots/caddy-robots/internal/policy"
 	"github.com/caddyrobots/caddy-robots/internal/source"
 	"github.com/caddyrobots/caddy-robots/robotstxt"
@@ -24,7 +25,7 @@ type visit struct {
 	request  policy.Request
 	decision policy.Decision
 	// address is the zero value until it is needed.
-	address policy.Address
+	address origin.Address
 	// method is the client's, before any rewrite.
 	method   string
 	judged   time.Time
@@ -69,7 +70,7 @@ func (v *visit) meet(h *Handler, r *http.Request) {
 	v.handler, v.http, v.decision = h, r, policy.Decision{}
 	v.request.Client = h.recognizer.Identify(firstValue(r.Header, "User-Agent"))
 	if v.request.Client.Name != "" {
-		v.request.Client = v.request.Client.Calling(v.method, firstValue(r.Header, "Authorization") != "")
+		v.request.Client = v.request.Client.AdjustForAPIUse(v.method, firstValue(r.Header, "Authorization") != "")
 	}
 }
 
@@ -83,7 +84,7 @@ func firstValue(header http.Header, name string) string {
 
 func (v *visit) host() string {
 	if v.request.Host == "" {
-		v.request.Host = policy.CanonicalHost(v.http.Host)
+		v.request.Host = origin.CanonicalHost(v.http.Host)
 	}
 	return v.request.Host
 }

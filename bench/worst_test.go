@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/caddyrobots/caddy-robots/internal/agent"
 	"github.com/caddyrobots/caddy-robots/internal/lint"
 	"github.com/caddyrobots/caddy-robots/internal/source"
 	"github.com/caddyrobots/caddy-robots/robotstxt"
@@ -57,7 +58,7 @@ func BenchmarkWorst(b *testing.B) {
 			file := parse(b, text)
 			b.Run(name+"/load and lint", func(b *testing.B) {
 				for b.Loop() {
-					compiler := source.NewCompiler(source.Additions{RobotsTag: true}, func(_, text string) { lint.Check(text, lint.Options{}) })
+					compiler := source.NewCompiler(source.Additions{RobotsTag: true}, func(_, text string) { lint.Check(text, agent.NewCatalogue(), lint.Options{}) })
 					if _, err := compiler.Compile("", text); err != nil {
 						b.Fatal(err)
 					}

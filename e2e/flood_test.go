@@ -19,7 +19,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/caddyrobots/caddy-robots/internal/redistest"
+	"github.com/caddyrobots/caddy-robots/internal/store/redistest"
 )
 
 // gauge returns one of Caddy's metrics, or 0 for one of the process on a system that lacks those.

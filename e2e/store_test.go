@@ -18,7 +18,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/caddyrobots/caddy-robots/internal/redistest"
+	"github.com/caddyrobots/caddy-robots/internal/store/redistest"
 )
 
 const sharedSite = "robots {\ninline \"User-agent: *\nDisallow: /private/\nCrawl-delay: 3600\"\nban {\nafter 4\n}\ntrap /trap/\n}\nrespond ok"

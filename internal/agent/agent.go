@@ -84,34 +84,28 @@ func (c Client) Names() []string {
 	return nil
 }
 
-// Calling corrects the class for what the request does: an uncatalogued bot
+// AdjustForAPIUse corrects the class for what the request does: an uncatalogued bot
 // that signs in or writes is using an API, not crawling.
-func (c Client) Calling(method string, authorized bool) Client {
+func (c Client) AdjustForAPIUse(method string, authorized bool) Client {
 	if c.Class == Crawler && c.Bot == nil && (authorized || method != "GET" && method != "HEAD") {
 		c.Class = Tool
 	}
 	return c
 }
 
-// Recognizer reads headers. It is safe for concurrent use.
-type Recognizer struct {
-	openings *openings
-	regulars regulars
-}
-
-// NewRecognizer returns a recognizer of the catalogue and of the owner's own names, each with its class.
-func NewRecognizer(own map[string]string) (*Recognizer, error) {
-	words := builtin().words
-	if len(own) > 0 {
-		words = words.clone(len(own))
+// With returns a catalogue that also has the owner's own names, each with its class.
+func (c *Catalogue) With(own map[string]string) (*Catalogue, error) {
+	if len(own) == 0 {
+		return c, nil
 	}
+	words := c.words.clone(len(own))
 	for _, name := range slices.Sorted(maps.Keys(own)) {
-		class, err := parseBotClass(own[name])
-		if err := cmp.Or(checkName(name), err); err != nil {
+		class, err := ParseBot(name, own[name])
+		if err != nil {
 			return nil, err
 		}
 		bot := Bot{Name: name, Groups: []string{name}, Class: class, key: strings.ToLower(name)}
-		listed := Lookup(name)
+		listed := c.Lookup(name)
 		if listed != nil {
 			bot = *listed
 			if bot.Class != class {
@@ -126,7 +120,13 @@ func NewRecognizer(own map[string]string) (*Recognizer, error) {
 			words.add(spelling, 0, &bot)
 		}
 	}
-	return &Recognizer{openings: scanOpenings(words)}, nil
+	return &Catalogue{c.bots, words, scanOpenings(words)}, nil
+}
+
+// ParseBot checks a name and a class that the owner gives.
+func ParseBot(name, class string) (Class, error) {
+	parsed, err := parseBotClass(class)
+	return parsed, cmp.Or(checkName(name), err)
 }
 
 // checkName returns an error for a name that could not be found in a header, or that browsers send.
@@ -141,19 +141,10 @@ func checkName(name string) error {
 	return nil
 }
 
-// Identify reads a header. It does not allocate, except now and then for a catalogued bot.
-func (r *Recognizer) Identify(header string) Client {
+// Identify reads a header. It does not allocate.
+func (c *Catalogue) Identify(header string) Client {
 	header = header[:min(len(header), MaxHeader)]
-	client, found := r.regulars.find(header)
-	if !found {
-		client = r.read(header)
-		r.regulars.offer(header, client)
-	}
-	return client
-}
-
-func (r *Recognizer) read(header string) Client {
-	s := *r.openings.of(header)
+	s := *c.openings.of(header)
 	from := len(s.header)
 	s.header = header
 	s.run(from)

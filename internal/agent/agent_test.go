@@ -16,9 +16,9 @@ func android(model string) string {
 	return "Mozilla/5.0 (Linux; Android 14; " + model + ") " + webkit + " Mobile Safari/537.36"
 }
 
-func recognizer(t testing.TB, own map[string]string) *Recognizer {
+func recognizer(t testing.TB, own map[string]string) *Catalogue {
 	t.Helper()
-	r, err := NewRecognizer(own)
+	r, err := NewCatalogue().With(own)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -26,7 +26,7 @@ func recognizer(t testing.TB, own map[string]string) *Recognizer {
 }
 
 // expect takes headers, each with "class name".
-func expect(t *testing.T, r *Recognizer, cases map[string]string) {
+func expect(t *testing.T, r *Catalogue, cases map[string]string) {
 	t.Helper()
 	for header, want := range cases {
 		client := r.Identify(header)
@@ -151,13 +151,6 @@ func TestIdentifyDoesNotAllocate(t *testing.T) {
 	}
 }
 
-func TestABusyBotIsNotTakenForAHeaderOfItsLength(t *testing.T) {
-	r := recognizer(t, nil)
-	for range 2000 {
-		expect(t, r, map[string]string{"GPTBot/1.0": "crawler GPTBot", "CCBot/1.00": "crawler CCBot", "ZorBot/1.0": "crawler ZorBot"})
-	}
-}
-
 func FuzzHeader(f *testing.F) {
 	for _, header := range append(people, "a/b-c (compatible; ZorbBot/1 +http://a.b) x@y.zz", strings.Repeat("(a)bot ", 300)) {
 		f.Add(header)
@@ -171,7 +164,7 @@ func FuzzHeader(f *testing.F) {
 		if len(client.Name) > MaxName || client.Class == Browser && client.Name != "" {
 			t.Errorf("got %+v", client)
 		}
-		whole := scan{header: header[:min(len(header), MaxHeader)], words: builtin().words}
+		whole := scan{header: header[:min(len(header), MaxHeader)], words: r.words}
 		if whole.run(0); whole.weigh() != client {
 			t.Errorf("got %+v, but %+v without the known openings", client, whole.weigh())
 		}
@@ -182,7 +175,7 @@ func FuzzHeader(f *testing.F) {
 }
 
 func BenchmarkIdentify(b *testing.B) {
-	recognizer, _ := NewRecognizer(nil)
+	catalogue := NewCatalogue()
 	for _, c := range [][2]string{
 		{"Chrome on Windows", "Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36"},
 		{"Safari on an iPhone", "Mozilla/5.0 (iPhone; CPU iPhone OS 18_6 like Mac OS X) AppleWebKit/605.1.15 (KHTML, like Gecko) Version/18.6 Mobile/15E148 Safari/604.1"},
@@ -193,7 +186,7 @@ func BenchmarkIdentify(b *testing.B) {
 		b.Run(c[0], func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				recognizer.read(c[1]) // as for a header that was never seen
+				catalogue.Identify(c[1])
 			}
 		})
 	}

@@ -5,7 +5,6 @@ import (
 	"encoding/csv"
 	"fmt"
 	"strings"
-	"sync"
 )
 
 // docs/catalogue.md describes the columns.
@@ -51,32 +50,38 @@ var traitNames = map[string]Trait{
 // isFamily reports whether the line stands for all unlisted names that start alike.
 func (b *Bot) isFamily() bool { return b.Name[len(b.Name)-1] == '*' }
 
-type catalogue struct {
-	bots  []Bot
-	words *lexicon
+// Catalogue is the known bots, indexed for reading headers. It never changes, so handlers can share one.
+type Catalogue struct {
+	bots     []Bot
+	words    *lexicon
+	openings *openings
 }
 
-var builtin = sync.OnceValue(func() catalogue {
+// NewCatalogue reads the built-in data file.
+func NewCatalogue() *Catalogue {
 	bots, err := parseCatalogue(catalogueCSV)
 	if err != nil {
 		panic(err) // the file is embedded, and a test reads it
 	}
-	return catalogue{bots, newLexicon(bots)}
-})
+	words := newLexicon(bots)
+	return &Catalogue{bots, words, scanOpenings(words)}
+}
 
 // Lookup returns the catalogued bot that goes by a name, in any case, or nil.
-func Lookup(name string) *Bot { return builtin().words.find(hashPhrase(name)).bot }
+func (c *Catalogue) Lookup(name string) *Bot { return c.words.find(hashPhrase(name)).bot }
 
 // KeyOf returns the [Client.Key] of the client that goes by a name.
-func KeyOf(name string) string {
-	if bot := Lookup(name); bot != nil && !bot.isFamily() {
+func (c *Catalogue) KeyOf(name string) string {
+	if bot := c.Lookup(name); bot != nil && !bot.isFamily() {
 		return bot.key
 	}
 	return strings.ToLower(name)
 }
 
+var browserWords = newLexicon(nil)
+
 // IsBrowserWord reports whether name is one of the words that browsers' headers are made of.
-func IsBrowserWord(name string) bool { return builtin().words.find(hashPhrase(name)).marks != 0 }
+func IsBrowserWord(name string) bool { return browserWords.find(hashPhrase(name)).marks != 0 }
 
 func parseCatalogue(text string) ([]Bot, error) {
 	reader := csv.NewReader(strings.NewReader(text))

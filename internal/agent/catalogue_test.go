@@ -44,7 +44,7 @@ func TestCatalogueIsSortedAndWellFormed(t *testing.T) {
 
 func TestEveryLineIsFoundWhereBotsPutTheirNames(t *testing.T) {
 	r := recognizer(t, nil)
-	for _, bot := range builtin().bots {
+	for _, bot := range r.bots {
 		for _, spelling := range bot.spellings {
 			if bot.isFamily() {
 				continue
@@ -60,7 +60,7 @@ func TestEveryLineIsFoundWhereBotsPutTheirNames(t *testing.T) {
 
 func TestNoLineMakesAPersonABot(t *testing.T) {
 	r := recognizer(t, nil)
-	for _, bot := range builtin().bots {
+	for _, bot := range r.bots {
 		name := strings.TrimSuffix(bot.Name, "*")
 		headers := []string{android(name), android(name + " Build/A1; wv")}
 		if bot.Traits&anywhere == 0 {

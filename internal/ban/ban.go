@@ -23,12 +23,6 @@ type Subject struct {
 	Network netip.Prefix `json:"network,omitzero"`
 }
 
-// NetworkOf returns the network that counts as one client.
-func NetworkOf(ip netip.Addr) netip.Prefix {
-	network, _ := ip.Prefix(min(ip.BitLen(), 64)) // never too many bits
-	return network
-}
-
 // Why a ban was imposed.
 const (
 	ForDisallowed = "disallowed"

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/caddyrobots/caddy-robots/internal/origin"
 )
 
 const shortestMemory = 24 * time.Hour
@@ -159,7 +161,7 @@ func (l *List) Extend(now time.Time, b *Ban) {
 	length := b.Until.Sub(now)
 	for _, name := range [...]string{Browser, Any} {
 		if name != b.Bot {
-			neighbours := Subject{b.Host, name, NetworkOf(b.Address)}
+			neighbours := Subject{b.Host, name, origin.NetworkOf(b.Address)}
 			l.Impose(now, Ban{Subject: neighbours, Address: b.Address, Reason: b.Reason, Rule: b.Rule, Cause: b.Bot, Unlisted: b.Unlisted}, Term{length, length})
 		}
 	}

@@ -39,7 +39,7 @@ Exits with 0 if all pass, 2 if any is refused, and 1 on an error.`,
 			if err := show(cmd, result); err != nil {
 				return err
 			}
-			warnOfMisreadLines(cmd, flags.file, site.file.Body)
+			warnOfMisreadLines(cmd, flags.file, site)
 			return exitIf(cmd, slices.ContainsFunc(result.URLs, func(u checkedURL) bool { return u.Verdict.Refuses() }))
 		},
 		Args: func(_ *cobra.Command, urls []string) error {
@@ -76,7 +76,7 @@ type checkedURL struct {
 }
 
 func (s site) check(header string, urls []string) (checkResult, error) {
-	client := s.recognizer.Identify(header)
+	client := s.catalogue.Identify(header)
 	result := checkResult{Class: client.Class.String(), Bot: client.Name, Names: append([]string{}, client.Names()...)}
 	if group := s.engine.GroupFor(s.file.Rules, client); group != nil {
 		delay, line := s.engine.DelayFor(group, client)

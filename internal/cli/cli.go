@@ -97,9 +97,9 @@ func (f *siteFlags) register(cmd *cobra.Command) {
 
 // site is a file with the engine that judges by it.
 type site struct {
-	file       *source.File
-	engine     *policy.Engine
-	recognizer *agent.Recognizer
+	file      *source.File
+	engine    *policy.Engine
+	catalogue *agent.Catalogue
 }
 
 func (f *siteFlags) load(cmd *cobra.Command) (site, error) {
@@ -107,7 +107,7 @@ func (f *siteFlags) load(cmd *cobra.Command) (site, error) {
 	if err != nil {
 		return site{}, fmt.Errorf("--apply-to: %w", err)
 	}
-	recognizer, err := agent.NewRecognizer(f.bots)
+	catalogue, err := agent.NewCatalogue().With(f.bots)
 	if err != nil {
 		return site{}, fmt.Errorf("--bot: %w", err)
 	}
@@ -116,5 +116,5 @@ func (f *siteFlags) load(cmd *cobra.Command) (site, error) {
 		return site{}, err
 	}
 	file, err := source.NewCompiler(source.Additions{}, func(_, _ string) {}).Compile(f.file, body)
-	return site{file, &policy.Engine{Records: policy.NewRecords(store.DefaultMaxEntries), ApplyTo: applyTo}, recognizer}, err
+	return site{file, &policy.Engine{Records: policy.NewRecords(store.DefaultMaxEntries), ApplyTo: applyTo}, catalogue}, err
 }

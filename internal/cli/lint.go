@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/caddyrobots/caddy-robots/internal/agent"
 	"github.com/caddyrobots/caddy-robots/internal/display"
 	"github.com/caddyrobots/caddy-robots/internal/lint"
 	"github.com/caddyrobots/caddy-robots/internal/syntax"
@@ -27,7 +28,7 @@ Exits with 2 if there is an error, 1 if the file cannot be read, and else 0.`,
 			if err != nil {
 				return err
 			}
-			result := lintResult{args[0], lint.Check(syntax.Decode(body), options)}
+			result := lintResult{args[0], lint.Check(syntax.Decode(body), agent.NewCatalogue(), options)}
 			if err := show(cmd, result); err != nil {
 				return err
 			}
@@ -69,8 +70,8 @@ func (r lintResult) print(w io.Writer) {
 }
 
 // warnOfMisreadLines keeps a verdict from resting silently on a line that was not read as meant.
-func warnOfMisreadLines(cmd *cobra.Command, path string, body []byte) {
-	findings := lint.Check(syntax.Decode(body), lint.Options{}).Findings
+func warnOfMisreadLines(cmd *cobra.Command, path string, s site) {
+	findings := lint.Check(syntax.Decode(s.file.Body), s.catalogue, lint.Options{}).Findings
 	// A closed site is read as written, and the verdict shows it.
 	findings = slices.DeleteFunc(findings, func(f lint.Finding) bool { return !f.Serious || f.Kind == lint.ShutsOutSearch })
 	const most = 3

@@ -63,11 +63,11 @@ func (f *replayFlags) run(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
-	outcome, err := replay.Run(replay.Site{Rules: site.file.Rules, Recognizer: site.recognizer, ApplyTo: site.engine.ApplyTo, Host: f.host}, logs)
+	outcome, err := replay.Run(replay.Site{Rules: site.file.Rules, Catalogue: site.catalogue, ApplyTo: site.engine.ApplyTo, Host: f.host}, logs)
 	if finish(); err != nil {
 		return err
 	}
-	result := replayResult{outcome, lint.Check(syntax.Decode(site.file.Body), lint.Options{}), f.file}
+	result := replayResult{outcome, lint.Check(syntax.Decode(site.file.Body), site.catalogue, lint.Options{}), f.file}
 	if err := show(cmd, result); err != nil || f.html == "" {
 		return err
 	}

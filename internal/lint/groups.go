@@ -48,16 +48,16 @@ func sameName(a, b syntax.Line) bool { return syntax.Name(a.Value) == syntax.Nam
 func isStar(line syntax.Line) bool { return syntax.Name(line.Value) == "*" }
 
 // readerOf returns the catalogued bot that looks for this name, or nil.
-func readerOf(name string) *agent.Bot {
+func (l *linter) readerOf(name string) *agent.Bot {
 	if name == "yandex" {
 		name = "YandexBot"
 	}
-	return agent.Lookup(name)
+	return l.catalogue.Lookup(name)
 }
 
 func (l *linter) mergedAtGoogle(names []syntax.Line, next syntax.Line) {
 	bindsGoogle := slices.ContainsFunc(names, func(line syntax.Line) bool {
-		bot := readerOf(syntax.Name(line.Value))
+		bot := l.readerOf(syntax.Name(line.Value))
 		return isStar(line) || bot != nil && bot.Operator == "Google"
 	})
 	l.add(names[0], "merged-group", severity(bindsGoogle),
@@ -82,9 +82,9 @@ func (l *linter) strandedStar(section syntax.Section) {
 
 // bindsSomeone reports whether a client could have this name, and notes why if none could.
 func (l *linter) bindsSomeone(line syntax.Line, name string) bool {
-	bot := readerOf(name)
+	bot := l.readerOf(name)
 	firstWord, _, _ := strings.Cut(strings.ReplaceAll(name, ",", " "), " ")
-	switch firstBot := readerOf(firstWord); {
+	switch firstBot := l.readerOf(firstWord); {
 	case name == "*":
 	case name == "":
 		l.add(line, "unmatched-name", serious, "This line names nobody.", write(syntax.UserAgent, "*"))
@@ -96,10 +96,10 @@ func (l *linter) bindsSomeone(line syntax.Line, name string) bool {
 			"Keep it as an opt-out. To refuse requests, name the crawler.")
 	case bot != nil:
 		return true
-	case readerOf(plainName(name)) != nil:
-		meant := readerOf(plainName(name)).Name
+	case l.readerOf(plainName(name)) != nil:
+		meant := l.readerOf(plainName(name)).Name
 		l.add(line, "unmatched-name", serious, fmt.Sprintf("The punctuation is part of the name, so this is not the group of %s.", meant), write(syntax.UserAgent, meant))
-	case strings.Contains(name, ",") || firstBot != nil && readerOf(name[strings.LastIndexByte(name, ' ')+1:]) != nil:
+	case strings.Contains(name, ",") || firstBot != nil && l.readerOf(name[strings.LastIndexByte(name, ' ')+1:]) != nil:
 		l.add(line, "unmatched-name", serious, "The whole value is one name, which no client has.", "Give each name a User-agent line of its own.")
 	case strings.Contains(name, "*"):
 		l.add(line, "unmatched-name", serious, "A name takes no wildcard, so no client has this one.", "Write each bot's whole name, or * alone.")
@@ -154,7 +154,7 @@ func exampleOf(rule string) robotstxt.URL {
 // losesStarRules finds a group that seems meant to add to *. One that repeats
 // any of its rules, or that allows everything in so many words, was thought about.
 func (l *linter) losesStarRules(line syntax.Line, name string, forbidden []string) bool {
-	if bot := readerOf(name); len(forbidden) == 0 || l.invited[name] || bot != nil && (bot.Class != agent.Crawler || bot.Traits&agent.IgnoresStar != 0) {
+	if bot := l.readerOf(name); len(forbidden) == 0 || l.invited[name] || bot != nil && (bot.Class != agent.Crawler || bot.Traits&agent.IgnoresStar != 0) {
 		return false
 	}
 	group := l.file.Group(name)
@@ -187,7 +187,7 @@ func (l *linter) delays(section syntax.Section) {
 	tooLong, bindsSearch := time.Hour-1, false
 	var ignorer *agent.Bot
 	for _, line := range section.Agents {
-		bot := readerOf(syntax.Name(line.Value))
+		bot := l.readerOf(syntax.Name(line.Value))
 		if isStar(line) || bot != nil && bot.Traits&agent.SearchEngine != 0 {
 			tooLong, bindsSearch = time.Minute, true
 		}

@@ -54,10 +54,11 @@ const (
 
 type linter struct {
 	Options
-	file    *robotstxt.File
-	report  Report
-	invited map[string]bool
-	counts  map[kindOfFinding]int
+	catalogue *agent.Catalogue
+	file      *robotstxt.File
+	report    Report
+	invited   map[string]bool
+	counts    map[kindOfFinding]int
 }
 
 type kindOfFinding struct {
@@ -66,8 +67,8 @@ type kindOfFinding struct {
 }
 
 // Check lints the text of a file.
-func Check(text string, options Options) Report {
-	l := linter{Options: options, report: Report{Findings: []Finding{}}, counts: map[kindOfFinding]int{}}
+func Check(text string, catalogue *agent.Catalogue, options Options) Report {
+	l := linter{Options: options, catalogue: catalogue, report: Report{Findings: []Finding{}}, counts: map[kindOfFinding]int{}}
 	if l.isText(text) {
 		l.lines(text)
 		// Text that is too large to compile is never in force.
@@ -126,7 +127,7 @@ func (l *linter) searchEngines() {
 	var shutOut []string
 	var line robotstxt.Line
 	for _, name := range []string{"Googlebot", "bingbot"} {
-		group := new(policy.Engine).GroupFor(l.file, agent.Client{Class: agent.Crawler, Name: name, Bot: agent.Lookup(name)})
+		group := new(policy.Engine).GroupFor(l.file, agent.Client{Class: agent.Crawler, Name: name, Bot: l.catalogue.Lookup(name)})
 		if group == nil {
 			continue
 		}

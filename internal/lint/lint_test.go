@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/caddyrobots/caddy-robots/internal/agent"
 )
 
 const star = "User-agent: *\n"
@@ -30,7 +32,7 @@ func TestOrdinaryFilesHaveNoFindings(t *testing.T) {
 		star + "Disallow: /a\n\nUser-agent: AdsBot-Google\nDisallow: /b\n\nUser-agent: MJ12bot\nDisallow: /a\nCrawl-delay: 600\n",
 		star + "Disallow: /\n\nUser-agent: Googlebot\nUser-agent: bingbot\nDisallow: /tmp\n",
 	} {
-		if got := summary(Check(text, Options{})); got != "" {
+		if got := summary(Check(text, catalogue, Options{})); got != "" {
 			t.Errorf("%q: %s", text, got)
 		}
 	}
@@ -78,7 +80,7 @@ func TestFindings(t *testing.T) {
 		{star + "Disallow: /", "2 shuts-out-search!", "Googlebot and bingbot"},
 		{"User-agent: msnbot\nDisallow: /*", "2 shuts-out-search!", "out bingbot"},
 	} {
-		report := Check(c.text, Options{})
+		report := Check(c.text, catalogue, Options{})
 		if got := summary(report); got != c.want {
 			t.Errorf("%.80q: got %q, want %q", c.text, got, c.want)
 		} else if first := report.Findings[0]; !strings.Contains(first.Effect+first.Fix, c.says) {
@@ -88,13 +90,13 @@ func TestFindings(t *testing.T) {
 }
 
 func TestNoindexIsFineWithTheOption(t *testing.T) {
-	if got := summary(Check(star+"Noindex: /a\nNoarchive: b", Options{RobotsTag: true})); got != "3 no-leading-slash" {
+	if got := summary(Check(star+"Noindex: /a\nNoarchive: b", catalogue, Options{RobotsTag: true})); got != "3 no-leading-slash" {
 		t.Error(got)
 	}
 }
 
 func TestFindingsAreBounded(t *testing.T) {
-	report := Check(star+strings.Repeat("junk\n", 1000)+"Disallow: "+strings.Repeat("a", 9999), Options{})
+	report := Check(star+strings.Repeat("junk\n", 1000)+"Disallow: "+strings.Repeat("a", 9999), catalogue, Options{})
 	if len(report.Findings) != 101 || report.Omitted != 900 {
 		t.Fatalf("%d findings, %d omitted", len(report.Findings), report.Omitted)
 	}
@@ -106,10 +108,12 @@ func TestFindingsAreBounded(t *testing.T) {
 func FuzzLint(f *testing.F) {
 	f.Add(star + "Disallow /a:b\nCrawl-delay: 99\nUser-agent: Googlebot 2\nAllow：x$y\nRequest-rate: 1/1 2")
 	f.Fuzz(func(t *testing.T, text string) {
-		for _, finding := range Check(text, Options{}).Findings {
+		for _, finding := range Check(text, catalogue, Options{}).Findings {
 			if finding.Line < 1 || finding.Effect == "" || finding.Fix == "" {
 				t.Errorf("got %+v", finding)
 			}
 		}
 	})
 }
+
+var catalogue = agent.NewCatalogue()

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/caddyrobots/caddy-robots/internal/agent"
+	"github.com/caddyrobots/caddy-robots/internal/origin"
 	"github.com/caddyrobots/caddy-robots/internal/store"
-	"github.com/caddyrobots/caddy-robots/internal/verify"
 	"github.com/caddyrobots/caddy-robots/robotstxt"
 )
 
@@ -39,13 +39,13 @@ func (j *judgement) isProtected() bool {
 func (j *judgement) judgeBot() {
 	// An impostor must pass both the group that it claims and *.
 	var star *robotstxt.Group
-	if j.Identity == verify.Impostor && j.file != nil {
+	if j.Identity == origin.Impostor && j.file != nil {
 		star = j.file.Group("*")
 	}
 	if j.Group = cmp.Or(j.GroupFor(j.file, j.Client), star); j.Group != nil {
 		j.Verdict = Allowed
 	}
-	found, denied := j.findBan(), j.Identity == verify.Impostor && j.DenyImpostors
+	found, denied := j.findBan(), j.Identity == origin.Impostor && j.DenyImpostors
 	switch {
 	case found == nil && !denied:
 		if j.Group != nil {
@@ -92,7 +92,7 @@ func (j *judgement) check(url robotstxt.URL, star *robotstxt.Group) robotstxt.Re
 		if other := star.Check(url); !other.Allowed {
 			return other
 		}
-	case !result.Allowed && j.Client.Bot != nil && j.Client.Bot.Twin != "" && j.Identity != verify.Impostor:
+	case !result.Allowed && j.Client.Bot != nil && j.Client.Bot.Twin != "" && j.Identity != origin.Impostor:
 		// Two crawlers share the header, and either may be asking.
 		if twin := j.file.Group(j.Client.Bot.Twin); twin != nil {
 			if other := twin.Check(url); other.Allowed {
@@ -130,13 +130,13 @@ func (j *judgement) pace(delay time.Duration, line robotstxt.Line) {
 func (j *judgement) clockKey() store.Key {
 	key := store.Key{Host: j.Host, Name: j.Client.Key(), Catalogued: j.Client.Catalogued()}
 	if j.Client.Class != agent.Crawler {
-		key.Network = j.Address().network(32, 128)
+		key.Network = origin.Prefix(j.ClientIP(), 32, 128)
 		return key
 	}
 	// Anyone can send a header; a forger must not spend the real bot's turns.
 	key.Identity = j.Identity
-	if j.Identity == verify.Impostor || j.Identity == verify.Unknown && j.Client.Is(agent.SearchEngine) {
-		key.Network = j.Address().network(24, 48)
+	if j.Identity == origin.Impostor || j.Identity == origin.Unknown && j.Client.Is(agent.SearchEngine) {
+		key.Network = origin.Prefix(j.ClientIP(), 24, 48)
 	}
 	return key
 }

@@ -9,33 +9,6 @@ import (
 	"github.com/caddyrobots/caddy-robots/robotstxt"
 )
 
-// Verdict is what became of a request.
-type Verdict uint8
-
-// The verdicts. Those from Disallowed on refuse the request.
-const (
-	Unbound Verdict = iota
-	Allowed
-	Exempt
-	Disallowed
-	TooFast
-	Banned
-	Impostor
-
-	// Verdicts is how many there are.
-	Verdicts = iota
-)
-
-var verdictNames = [...]string{"unbound", "allowed", "exempt", "disallowed", "too_fast", "banned", "impostor"}
-
-func (v Verdict) String() string { return verdictNames[v] }
-
-// MarshalText writes the verdict's name.
-func (v Verdict) MarshalText() ([]byte, error) { return []byte(v.String()), nil }
-
-// Refuses reports whether enforcing the verdict keeps the request from the site.
-func (v Verdict) Refuses() bool { return v >= Disallowed }
-
 // Decision is a verdict with its reasons.
 type Decision struct {
 	// Group is the group that binds the client, if any.

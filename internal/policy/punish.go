@@ -7,9 +7,9 @@ import (
 
 	"github.com/caddyrobots/caddy-robots/internal/agent"
 	"github.com/caddyrobots/caddy-robots/internal/ban"
+	"github.com/caddyrobots/caddy-robots/internal/origin"
 	"github.com/caddyrobots/caddy-robots/internal/store"
 	"github.com/caddyrobots/caddy-robots/internal/syntax"
-	"github.com/caddyrobots/caddy-robots/internal/verify"
 	"github.com/caddyrobots/caddy-robots/robotstxt"
 )
 
@@ -68,16 +68,16 @@ func (j *judgement) findBan() *ban.Ban {
 	if j.Bans.Len() == 0 {
 		return nil
 	}
-	name, network := BanName(j.Client), ban.NetworkOf(j.ClientIP())
+	name, network := BanName(j.Client), origin.NetworkOf(j.ClientIP())
 	subjects := []ban.Subject{{Bot: name, Network: network}, {Bot: name}, {Bot: ban.Any, Network: network}}
 	switch {
 	case j.Client.Class == agent.Browser:
 		subjects = subjects[:1]
-	case j.Client.Class != agent.Crawler || j.Enjoys(agent.SearchEngine):
+	case j.Client.Class != agent.Crawler || j.HasPrivilege(agent.SearchEngine):
 		subjects = subjects[:2]
 	}
 	// Earned bans end when ban and trap are taken out, or when a seeming impostor proves to be a search engine.
-	earnedHold := j.Punishment.isOn() && (j.Identity != verify.Verified || !j.Client.Is(agent.SearchEngine))
+	earnedHold := j.Punishment.isOn() && (j.Identity != origin.Verified || !j.Client.Is(agent.SearchEngine))
 	for _, subject := range subjects {
 		subject.Host = j.Host
 		if b := j.Bans.Find(j.now, subject); b != nil && (earnedHold || b.Reason == ban.ByHand) {
@@ -89,7 +89,7 @@ func (j *judgement) findBan() *ban.Ban {
 
 // mayBePunished holds what all strikes and bans have in common.
 func (j *judgement) mayBePunished() bool {
-	if !j.Punishment.isOn() || j.Enjoys(agent.SearchEngine) {
+	if !j.Punishment.isOn() || j.HasPrivilege(agent.SearchEngine) {
 		return false
 	}
 	address := j.Address()
@@ -113,7 +113,7 @@ func (j *judgement) punishTooFast(clock store.Key, delay time.Duration) {
 	if j.Punishment.Strikes.After == 0 || !j.mayBePunished() {
 		return
 	}
-	clock.Network = ban.NetworkOf(j.ClientIP())
+	clock.Network = origin.NetworkOf(j.ClientIP())
 	if j.Warnings.Repeats(clock, j.now.Add(j.Wait), delay) {
 		j.strike(ban.ForTooFast)
 	}
@@ -142,8 +142,8 @@ func (j *judgement) offence(reason string) offence {
 		Rule:     syntax.Clip(j.Line.Text),
 		Unlisted: j.Client.Class != agent.Browser && !j.Client.Catalogued(),
 	}
-	if j.Identity != verify.Verified {
-		draft.Network = ban.NetworkOf(address.IP)
+	if j.Identity != origin.Verified {
+		draft.Network = origin.NetworkOf(address.IP)
 	}
 	if !address.Doubtful {
 		draft.Address = address.IP

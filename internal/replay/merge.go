@@ -6,7 +6,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/caddyrobots/caddy-robots/internal/accesslog"
+	"github.com/caddyrobots/caddy-robots/internal/replay/accesslog"
 )
 
 // Log is one access log.

@@ -11,10 +11,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/caddyrobots/caddy-robots/internal/accesslog"
 	"github.com/caddyrobots/caddy-robots/internal/agent"
+	"github.com/caddyrobots/caddy-robots/internal/origin"
 	"github.com/caddyrobots/caddy-robots/internal/policy"
-	"github.com/caddyrobots/caddy-robots/internal/source"
+	"github.com/caddyrobots/caddy-robots/internal/replay/accesslog"
 	"github.com/caddyrobots/caddy-robots/internal/stats"
 	"github.com/caddyrobots/caddy-robots/internal/store"
 	"github.com/caddyrobots/caddy-robots/robotstxt"
@@ -22,9 +22,9 @@ import (
 
 // Site is what the logs are judged by.
 type Site struct {
-	Rules      *robotstxt.File
-	Recognizer *agent.Recognizer
-	ApplyTo    policy.ApplyTo
+	Rules     *robotstxt.File
+	Catalogue *agent.Catalogue
+	ApplyTo   policy.ApplyTo
 	// Host picks a site from a log of several. Lines that name no host are always taken.
 	Host string
 }
@@ -65,7 +65,7 @@ type replay struct {
 // Run streams through the logs, which may overlap and come in any order.
 func Run(site Site, logs []Log) (Result, error) {
 	r := &replay{Site: site, Result: Result{Faults: []string{}, Caveats: []string{}, HostNames: []string{}}, stats: stats.New(), otherHosts: map[string]bool{}}
-	r.Host = policy.CanonicalHost(r.Host)
+	r.Host = origin.CanonicalHost(r.Host)
 	r.engine = policy.Engine{Records: policy.NewRecords(store.DefaultMaxEntries), ApplyTo: site.ApplyTo}
 	r.widened = policy.Engine{Records: policy.NewRecords(store.DefaultMaxEntries), ApplyTo: policy.ApplyTo{Fetchers: true, Tools: true}}
 
@@ -109,7 +109,7 @@ func (r *replay) whyUseless() error {
 
 // take counts a person's request at once, and queues a bot's until its place in time is certain.
 func (r *replay) take(e *accesslog.Entry) {
-	host := policy.CanonicalHost(e.Host)
+	host := origin.CanonicalHost(e.Host)
 	if r.Host != "" && host != "" && host != r.Host {
 		if r.Skipped++; len(r.otherHosts) < mostNamed {
 			r.otherHosts[strings.Clone(host)] = true
@@ -128,7 +128,7 @@ func (r *replay) take(e *accesslog.Entry) {
 	r.sawAgent, r.sawUntimed = r.sawAgent || e.Agent != "", r.sawUntimed || e.Untimed
 	host = cmp.Or(host, r.Host)
 
-	client := r.Recognizer.Identify(e.Agent).Calling(e.Method, e.Authorized)
+	client := r.Catalogue.Identify(e.Agent).AdjustForAPIUse(e.Method, e.Authorized)
 	if client.Class == agent.Browser {
 		r.stats.CountPerson(host)
 		return
@@ -139,7 +139,7 @@ func (r *replay) take(e *accesslog.Entry) {
 	}
 	r.queue.add(e.Logged, &request{
 		Request: policy.Request{Host: host, Target: e.Target, Client: client, Imprecision: e.Imprecision},
-		start:   e.Start, address: e.Address, bytes: e.Bytes, redirected: source.IsRedirect(e.Status), size: e.Size,
+		start:   e.Start, address: e.Address, bytes: e.Bytes, redirected: origin.IsRedirect(e.Status), size: e.Size,
 	}, r.judge)
 }
 

@@ -37,8 +37,8 @@ func newSite(t testing.TB, host string) Site {
 	if err != nil {
 		t.Fatal(err)
 	}
-	recognizer, _ := agent.NewRecognizer(nil)
-	return Site{Rules: file, Recognizer: recognizer, Host: host}
+	catalogue := agent.NewCatalogue()
+	return Site{Rules: file, Catalogue: catalogue, Host: host}
 }
 
 func run(t *testing.T, host string, texts ...string) (Result, error) {

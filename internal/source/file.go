@@ -11,7 +11,6 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/caddyrobots/caddy-robots/internal/lru"
-	"github.com/caddyrobots/caddy-robots/internal/robotstag"
 	"github.com/caddyrobots/caddy-robots/internal/syntax"
 	"github.com/caddyrobots/caddy-robots/robotstxt"
 )
@@ -19,7 +18,7 @@ import (
 // File is one version of a robots.txt: the bytes served, and the same bytes compiled.
 type File struct {
 	Rules *robotstxt.File
-	Tags  robotstag.Tags
+	Tags  Tags
 	ETag  string
 	Body  []byte
 	// Fingerprint changes with the names and rules, but not with comments or layout.
@@ -64,7 +63,7 @@ func (c *Compiler) Compile(origin string, body []byte) (*File, error) {
 	digest := sha256.Sum256(served)
 	file := &File{Rules: rules, ETag: fmt.Sprintf(`"%x"`, digest[:12]), Body: served, Fingerprint: fingerprint(text)}
 	if c.additions.RobotsTag {
-		file.Tags = robotstag.Compile(text)
+		file.Tags = compileTags(text)
 	}
 	c.compiled.Put(hash, weak.Make(file))
 	c.onNew(origin, written)

@@ -12,7 +12,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/caddyrobots/caddy-robots/internal/policy"
+	"github.com/caddyrobots/caddy-robots/internal/origin"
 	"github.com/caddyrobots/caddy-robots/internal/syntax"
 	"github.com/caddyrobots/caddy-robots/robotstxt"
 )
@@ -31,12 +31,12 @@ func Fetch(ctx context.Context, target *url.URL, ask Ask) ([]byte, error) {
 		if err := cmp.Or(w.err, context.Cause(ctx), err); err != nil {
 			return nil, err
 		}
-		if !IsRedirect(w.status) {
+		if !origin.IsRedirect(w.status) {
 			return w.robotsTxt()
 		}
 		location := w.Header().Get("Location")
 		next, err := target.Parse(location)
-		if err != nil || policy.CanonicalHost(next.Host) != policy.CanonicalHost(target.Host) {
+		if err != nil || origin.CanonicalHost(next.Host) != origin.CanonicalHost(target.Host) {
 			return nil, fmt.Errorf("%w: it redirects to another host: %.200q", ErrUnusable, location)
 		}
 		if next.Host = target.Host; next.Path == "" {
@@ -45,15 +45,6 @@ func Fetch(ctx context.Context, target *url.URL, ask Ask) ([]byte, error) {
 		target = next
 	}
 	return nil, fmt.Errorf("%w: it redirects more than %d times", ErrUnusable, maxRedirects)
-}
-
-// IsRedirect reports whether a status sends the client to another URL.
-func IsRedirect(status int) bool {
-	switch status {
-	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
-		return true
-	}
-	return false
 }
 
 // Response is an [http.ResponseWriter] that keeps an answer in memory, up to the size of a robots.txt.

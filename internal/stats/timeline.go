@@ -16,7 +16,7 @@ type Tally [policy.Verdicts]int64
 func (t Tally) Sum() int64 { return sum(t[:]) }
 
 // Refused returns the count of those whose verdict refuses them.
-func (t Tally) Refused() int64 { return sum(t[policy.Disallowed:]) }
+func (t Tally) Refused() int64 { return sum(t[policy.TooFast:]) }
 
 func sum(counts []int64) (total int64) {
 	for _, count := range counts {

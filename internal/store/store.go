@@ -5,7 +5,7 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/caddyrobots/caddy-robots/internal/verify"
+	"github.com/caddyrobots/caddy-robots/internal/origin"
 )
 
 // DefaultMaxEntries bounds each table unless the configuration does.
@@ -31,7 +31,7 @@ type Key struct {
 	// Network is the zero value for all of the bot's addresses.
 	Network netip.Prefix
 	// Identity keeps the clocks of a true bot and of its impostors apart.
-	Identity verify.Identity
+	Identity origin.Identity
 	// Catalogued keys are kept apart, where a flood of made-up names cannot push them out.
 	Catalogued bool
 }

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/caddyrobots/caddy-robots/internal/lru"
+	"github.com/caddyrobots/caddy-robots/internal/origin"
 )
 
 const (
@@ -25,7 +26,7 @@ const (
 )
 
 // How long each answer is believed.
-var answerLife = [...]time.Duration{Unknown: time.Minute, Verified: 24 * time.Hour, Impostor: time.Hour}
+var answerLife = [...]time.Duration{origin.Unknown: time.Minute, origin.Verified: 24 * time.Hour, origin.Impostor: time.Hour}
 
 // reverseDNS does forward-confirmed reverse look-ups.
 type reverseDNS struct {
@@ -46,7 +47,7 @@ type claim struct {
 
 type answer struct {
 	expires  time.Time
-	identity Identity
+	identity origin.Identity
 }
 
 func newReverseDNS(addresses []string, tasks *tasks) *reverseDNS {
@@ -72,10 +73,10 @@ type domainCheck struct {
 	domains string
 }
 
-func (d *domainCheck) identify(now time.Time, ip netip.Addr) (identity Identity) {
+func (d *domainCheck) identify(now time.Time, ip netip.Addr) (identity origin.Identity) {
 	c := claim{ip, d.domains}
 	if known, _ := d.proven.Get(c); now.Before(known.expires) {
-		return Verified
+		return origin.Verified
 	}
 	admitted := false
 	d.others.Update(c, func(known answer) (answer, bool) {
@@ -84,7 +85,7 @@ func (d *domainCheck) identify(now time.Time, ip netip.Addr) (identity Identity)
 			return known, false
 		}
 		admitted = d.admit(now)
-		return answer{expires: now.Add(answerLife[Unknown])}, admitted
+		return answer{expires: now.Add(answerLife[origin.Unknown])}, admitted
 	})
 	if admitted {
 		d.tasks.start(func(ctx context.Context) error { return d.lookUp(ctx, now, c) })
@@ -106,12 +107,12 @@ func (d *reverseDNS) admit(now time.Time) bool {
 func (d *reverseDNS) lookUp(ctx context.Context, now time.Time, c claim) (err error) {
 	defer d.slots.Release(1)
 	for _, resolver := range d.resolvers {
-		var identity Identity
+		var identity origin.Identity
 		if identity, err = d.confirm(ctx, resolver, c); err != nil {
 			continue
 		}
 		table := d.others
-		if identity == Verified {
+		if identity == origin.Verified {
 			table = d.proven
 		}
 		table.Put(c, answer{now.Add(answerLife[identity]), identity})
@@ -121,7 +122,7 @@ func (d *reverseDNS) lookUp(ctx context.Context, now time.Time, c claim) (err er
 }
 
 // confirm asks for the address's names, and then whether a name in the domains leads back to it.
-func (d *reverseDNS) confirm(ctx context.Context, resolver *net.Resolver, c claim) (Identity, error) {
+func (d *reverseDNS) confirm(ctx context.Context, resolver *net.Resolver, c claim) (origin.Identity, error) {
 	ctx, cancel := context.WithTimeout(ctx, d.timeout)
 	defer cancel()
 	names, err := resolver.LookupAddr(ctx, c.ip.String())
@@ -136,14 +137,14 @@ func (d *reverseDNS) confirm(ctx context.Context, resolver *net.Resolver, c clai
 		// The final dot keeps the system's search domains out of it.
 		addresses, err := resolver.LookupNetIP(ctx, family, strings.TrimSuffix(name, ".")+".")
 		if slices.ContainsFunc(addresses, func(a netip.Addr) bool { return a.Unmap() == c.ip }) {
-			return Verified, nil
+			return origin.Verified, nil
 		}
 		failure = errors.Join(failure, unlessNotFound(err))
 	}
 	if failure != nil {
-		return Unknown, failure
+		return origin.Unknown, failure
 	}
-	return Impostor, nil
+	return origin.Impostor, nil
 }
 
 func (c claim) covers(name string) bool {

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/gaissmai/bart"
+
+	"github.com/caddyrobots/caddy-robots/internal/origin"
 )
 
 const (
@@ -66,20 +68,20 @@ func newRangeList(source string, tasks *tasks) (*rangeList, error) {
 	return l, l.load(tasks.ctx, time.Now())
 }
 
-func (l *rangeList) identify(now time.Time, ip netip.Addr) Identity {
+func (l *rangeList) identify(now time.Time, ip netip.Addr) origin.Identity {
 	r := l.current.Load() // first, so that the answer does not depend on how fast a load is
 	if due := l.due.Load(); l.open != nil && now.UnixNano() >= due && l.due.CompareAndSwap(due, now.Add(min(retryAfter, l.interval)).UnixNano()) {
 		l.tasks.start(func(ctx context.Context) error { return l.load(ctx, now) })
 	}
 	switch {
 	case r == nil:
-		return Unknown
+		return origin.Unknown
 	case r.table.Contains(ip):
-		return Verified
+		return origin.Verified
 	case l.open == nil || now.Sub(r.loaded) < trustedToRefuse:
-		return Impostor
+		return origin.Impostor
 	}
-	return Unknown
+	return origin.Unknown
 }
 
 // load keeps the last good list unless the new one is good.

@@ -9,19 +9,9 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/caddyrobots/caddy-robots/internal/origin"
 )
-
-// Identity is what is known of a claim.
-type Identity uint8
-
-// The identities. Each method gives one too, by itself.
-const (
-	Unknown Identity = iota
-	Verified
-	Impostor
-)
-
-func (i Identity) String() string { return [...]string{"unknown", "verified", "impostor"}[i] }
 
 // Verifier checks claims. It is safe for concurrent use.
 type Verifier struct {
@@ -31,7 +21,7 @@ type Verifier struct {
 
 // check is one method for one bot.
 type check interface {
-	identify(now time.Time, ip netip.Addr) Identity
+	identify(now time.Time, ip netip.Addr) origin.Identity
 }
 
 // New returns a verifier for methods, by bot name in lower case. Resolvers are
@@ -62,20 +52,20 @@ func New(methods map[string]Method, resolvers []string, report func(error)) (*Ve
 func (v *Verifier) Knows(bot string) bool { return len(v.checks[bot]) > 0 }
 
 // Identify never waits. One method is enough for Verified; Impostor takes them all.
-func (v *Verifier) Identify(now time.Time, bot string, ip netip.Addr) Identity {
+func (v *Verifier) Identify(now time.Time, bot string, ip netip.Addr) origin.Identity {
 	checks, refusals := v.checks[bot], 0
 	for _, c := range checks {
 		switch c.identify(now, ip) {
-		case Verified:
-			return Verified
-		case Impostor:
+		case origin.Verified:
+			return origin.Verified
+		case origin.Impostor:
 			refusals++
 		}
 	}
 	if refusals > 0 && refusals == len(checks) {
-		return Impostor
+		return origin.Impostor
 	}
-	return Unknown
+	return origin.Unknown
 }
 
 // Close ends the look-ups in progress.

@@ -15,6 +15,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/caddyrobots/caddy-robots/internal/agent"
+	"github.com/caddyrobots/caddy-robots/internal/origin"
 )
 
 // trial is a verifier of one bot, on a clock of its own, whose DNS server is a mock.
@@ -36,10 +37,12 @@ func newTrial(t *testing.T, method Method, resolvers ...string) *trial {
 	return tr
 }
 
-func (tr *trial) ask(ip string) Identity { return tr.Identify(tr.now, "bot", netip.MustParseAddr(ip)) }
+func (tr *trial) ask(ip string) origin.Identity {
+	return tr.Identify(tr.now, "bot", netip.MustParseAddr(ip))
+}
 
 // want checks the identity once the look-ups for it have ended. One method can start another.
-func (tr *trial) want(ip string, want Identity) {
+func (tr *trial) want(ip string, want origin.Identity) {
 	tr.t.Helper()
 	tr.ask(ip)
 	tr.tasks.running.Wait()
@@ -91,23 +94,23 @@ var byDNS = Method{Domains: []string{"googlebot.com"}}
 func TestReverseDNS(t *testing.T) {
 	for what, c := range map[string]struct {
 		ip, name, forward string
-		want              Identity
+		want              origin.Identity
 	}{
-		"a true bot":           {"192.0.2.1", "crawl-1.googlebot.com.", "192.0.2.1", Verified},
-		"IPv6":                 {"2001:db8::1", "Crawl-1.GoogleBot.com.", "2001:db8::1", Verified},
-		"a forged PTR":         {"192.0.2.1", "crawl-1.googlebot.com.", "192.0.2.2", Impostor},
-		"a PTR to nowhere":     {"192.0.2.1", "crawl-1.googlebot.com.", "", Impostor},
-		"the domain as a part": {"192.0.2.1", "googlebot.com.evil.example.", "192.0.2.1", Impostor},
-		"a look-alike":         {"192.0.2.1", "crawl.evilgooglebot.com.", "192.0.2.1", Impostor},
-		"NXDOMAIN":             {"192.0.2.1", "", "", Impostor},
-		"SERVFAIL":             {"192.0.2.1", servfail, "", Unknown},
-		"SERVFAIL, forward":    {"192.0.2.1", "crawl-1.googlebot.com.", servfail, Unknown},
+		"a true bot":           {"192.0.2.1", "crawl-1.googlebot.com.", "192.0.2.1", origin.Verified},
+		"IPv6":                 {"2001:db8::1", "Crawl-1.GoogleBot.com.", "2001:db8::1", origin.Verified},
+		"a forged PTR":         {"192.0.2.1", "crawl-1.googlebot.com.", "192.0.2.2", origin.Impostor},
+		"a PTR to nowhere":     {"192.0.2.1", "crawl-1.googlebot.com.", "", origin.Impostor},
+		"the domain as a part": {"192.0.2.1", "googlebot.com.evil.example.", "192.0.2.1", origin.Impostor},
+		"a look-alike":         {"192.0.2.1", "crawl.evilgooglebot.com.", "192.0.2.1", origin.Impostor},
+		"NXDOMAIN":             {"192.0.2.1", "", "", origin.Impostor},
+		"SERVFAIL":             {"192.0.2.1", servfail, "", origin.Unknown},
+		"SERVFAIL, forward":    {"192.0.2.1", "crawl-1.googlebot.com.", servfail, origin.Unknown},
 	} {
 		t.Run(what, func(t *testing.T) {
 			reverse, _ := dns.ReverseAddr(c.ip)
 			zone := map[string]string{reverse: c.name, c.name: c.forward}
 			tr := newTrial(t, byDNS, serveDNS(t, func(key string) string { return zone[key] }))
-			if got := tr.ask(c.ip); got != Unknown {
+			if got := tr.ask(c.ip); got != origin.Unknown {
 				t.Errorf("before the look-up: got %s", got)
 			}
 			tr.want(c.ip, c.want)
@@ -116,7 +119,7 @@ func TestReverseDNS(t *testing.T) {
 }
 
 func TestTheNextResolverIsAskedWhenOneNeverAnswers(t *testing.T) {
-	for want, next := range map[Identity]string{Unknown: silence, Impostor: ""} {
+	for want, next := range map[origin.Identity]string{origin.Unknown: silence, origin.Impostor: ""} {
 		tr := newTrial(t, byDNS, serveDNS(t, always(silence)), serveDNS(t, always(next)))
 		tr.checks["bot"][0].(*domainCheck).timeout = 300 * time.Millisecond
 		tr.want("192.0.2.1", want)
@@ -182,9 +185,9 @@ func TestABadListKeepsTheLastGoodOne(t *testing.T) {
 			if fetches.Load() != 0 {
 				t.Error("fetched before it was needed")
 			}
-			for day, outsider := range []Identity{Impostor, Impostor, Unknown} {
-				tr.want("192.0.2.1", Verified)
-				tr.want("2001:db8::1", Verified)
+			for day, outsider := range []origin.Identity{origin.Impostor, origin.Impostor, origin.Unknown} {
+				tr.want("192.0.2.1", origin.Verified)
+				tr.want("2001:db8::1", origin.Verified)
 				tr.want("198.51.100.1", outsider)
 				if fetches.Load() != int32(day+1) || tr.faults.Load() != int32(day) {
 					t.Errorf("day %d: %d fetches, %d faults", day, fetches.Load(), tr.faults.Load())
@@ -198,18 +201,18 @@ func TestABadListKeepsTheLastGoodOne(t *testing.T) {
 func TestNobodyWaitsForAList(t *testing.T) {
 	release := make(chan struct{})
 	tr := newTrial(t, serveList(t, func(w http.ResponseWriter) { <-release; text(published)(w) }))
-	if got := tr.ask("198.51.100.1"); got != Unknown {
+	if got := tr.ask("198.51.100.1"); got != origin.Unknown {
 		t.Errorf("got %s", got)
 	}
 	close(release)
-	tr.want("198.51.100.1", Impostor)
+	tr.want("198.51.100.1", origin.Impostor)
 }
 
 func TestAnImpostorNeedsEveryMethodToSayNo(t *testing.T) {
 	for _, c := range []struct {
 		list, ptr string
-		want      Identity
-	}{{published, "", Impostor}, {published, servfail, Unknown}, {"", "", Unknown}, {"198.51.100.1", "", Verified}} {
+		want      origin.Identity
+	}{{published, "", origin.Impostor}, {published, servfail, origin.Unknown}, {"", "", origin.Unknown}, {"198.51.100.1", "", origin.Verified}} {
 		method := serveList(t, text(c.list))
 		method.Domains = byDNS.Domains
 		newTrial(t, method, serveDNS(t, always(c.ptr))).want("198.51.100.1", c.want)
@@ -246,7 +249,7 @@ func FuzzRanges(f *testing.F) {
 
 func TestPublishedMethodsAreForCataloguedBots(t *testing.T) {
 	for name, method := range Published() {
-		if agent.Lookup(name) == nil || agent.KeyOf(name) != name || len(method.Domains)+len(method.Ranges) == 0 {
+		if catalogue.Lookup(name) == nil || catalogue.KeyOf(name) != name || len(method.Domains)+len(method.Ranges) == 0 {
 			t.Errorf("%s is not the name of a line of the catalogue, or has no method", name)
 		}
 		for _, source := range method.Ranges {
@@ -256,3 +259,5 @@ func TestPublishedMethodsAreForCataloguedBots(t *testing.T) {
 		}
 	}
 }
+
+var catalogue = agent.NewCatalogue()

@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/caddyrobots/caddy-robots/internal/redistest"
+	"github.com/caddyrobots/caddy-robots/internal/origin"
 	"github.com/caddyrobots/caddy-robots/internal/store"
-	"github.com/caddyrobots/caddy-robots/internal/verify"
+	"github.com/caddyrobots/caddy-robots/internal/store/redistest"
 )
 
 // subject is a store on a fake clock.
@@ -85,7 +85,7 @@ var conformance = map[string]func(*subject){
 	"each part of a key tells clocks apart": func(s *subject) {
 		for _, key := range []store.Key{
 			{Host: "a", Name: "bc"}, {Host: "ab", Name: "c"}, {Host: "a", Name: "b"},
-			{Host: "a", Name: "b", Identity: verify.Verified}, {Host: "a", Name: "b", Network: netip.MustParsePrefix("192.0.2.0/24")},
+			{Host: "a", Name: "b", Identity: origin.Verified}, {Host: "a", Name: "b", Network: netip.MustParsePrefix("192.0.2.0/24")},
 		} {
 			s.want(key, ten, true, 0)
 		}

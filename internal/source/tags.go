@@ -1,5 +1,4 @@
-// Package robotstag turns a file's Noindex, Nofollow and Noarchive lines into X-Robots-Tag values.
-package robotstag
+package source
 
 import (
 	"slices"
@@ -25,8 +24,8 @@ type audience struct {
 
 type patterns [len(fields)][]match.Pattern
 
-// Compile reads the directives of a file.
-func Compile(text string) Tags {
+// compileTags reads the directives of a file.
+func compileTags(text string) Tags {
 	names, byName := []string{"*"}, map[string]*patterns{"*": {}}
 	for section := range syntax.Sections(text) {
 		own, found := patternsOf(section)

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/caddyrobots/caddy-robots/internal/redistest"
 	"github.com/caddyrobots/caddy-robots/internal/store"
+	"github.com/caddyrobots/caddy-robots/internal/store/redistest"
 )
 
 // BenchmarkTurn reports the latency that the store adds to a paced bot's request.

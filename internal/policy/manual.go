@@ -11,9 +11,16 @@ import (
 
 	"github.com/caddyrobots/caddy-robots/internal/agent"
 	"github.com/caddyrobots/caddy-robots/internal/ban"
+	"github.com/caddyrobots/caddy-robots/internal/origin"
 )
 
-// Selector is whom the owner means, as typed. An empty field means all.
+// Manual lists, imposes and lifts bans at the owner's command.
+type Manual struct {
+	Bans      *ban.List
+	Catalogue *agent.Catalogue
+}
+
+// Selector is the clients that a command is about, as typed. An empty field means all.
 type Selector struct {
 	Host    string `json:"host,omitempty"`
 	Bot     string `json:"bot,omitempty"`
@@ -22,7 +29,7 @@ type Selector struct {
 
 var errNobody = errors.New("expected a bot, an address or both")
 
-func (s Selector) subject() (subject ban.Subject, err error) {
+func (s Selector) subject(catalogue *agent.Catalogue) (subject ban.Subject, err error) {
 	host, bot := strings.TrimSpace(s.Host), strings.TrimSpace(s.Bot)
 	if strings.ContainsAny(host, "/ ") || host != ban.Any && strings.Contains(host, ban.Any) {
 		return subject, fmt.Errorf("bad host %.80q: expected one name, such as example.org", host)
@@ -30,8 +37,8 @@ func (s Selector) subject() (subject ban.Subject, err error) {
 	if len(bot) > agent.MaxName || strings.Contains(bot, "/") {
 		return subject, fmt.Errorf("bad bot %.80q: expected a name with no version, such as GPTBot", bot)
 	}
-	if subject = (ban.Subject{Host: host, Bot: agent.KeyOf(bot)}); host != ban.Any {
-		subject.Host = CanonicalHost(host)
+	if subject = (ban.Subject{Host: host, Bot: catalogue.KeyOf(bot)}); host != ban.Any {
+		subject.Host = origin.CanonicalHost(host)
 	}
 	if address := strings.TrimSpace(s.Address); address != "" {
 		subject.Network, err = parseNetwork(address)
@@ -40,33 +47,33 @@ func (s Selector) subject() (subject ban.Subject, err error) {
 }
 
 func parseNetwork(text string) (netip.Prefix, error) {
-	if ip := ParseIP(text); ip.IsValid() {
-		return ban.NetworkOf(ip), nil
+	if ip := origin.ParseIP(text); ip.IsValid() {
+		return origin.NetworkOf(ip), nil
 	}
-	if network, err := netip.ParsePrefix(text); err == nil && network.Masked() == ban.NetworkOf(network.Addr()) {
+	if network, err := netip.ParsePrefix(text); err == nil && network.Masked() == origin.NetworkOf(network.Addr()) {
 		return network.Masked(), nil
 	}
 	return netip.Prefix{}, fmt.Errorf("bad address %.80q: expected one IP address or an IPv6 /64; for a wider range, use Caddy's client_ip matcher", text)
 }
 
 // Select returns the bans in force that the owner means, newest first.
-func (r Records) Select(now time.Time, s Selector) ([]*ban.Ban, error) {
-	want, err := s.subject()
+func (m Manual) Select(now time.Time, s Selector) ([]*ban.Ban, error) {
+	want, err := s.subject(m.Catalogue)
 	if err != nil {
 		return nil, err
 	}
-	bans := slices.DeleteFunc(r.Bans.InForce(now), func(b *ban.Ban) bool {
+	bans := slices.DeleteFunc(m.Bans.InForce(now), func(b *ban.Ban) bool {
 		return want.Host != "" && want.Host != b.Host ||
 			want.Bot != "" && want.Bot != b.Bot && want.Bot != b.Cause ||
-			want.Network.IsValid() && want.Network != b.Network && want.Network != ban.NetworkOf(b.Address)
+			want.Network.IsValid() && want.Network != b.Network && want.Network != origin.NetworkOf(b.Address)
 	})
 	ban.SortNewestFirst(bans)
 	return bans, nil
 }
 
 // Ban imposes a ban by hand. An address alone stands for its browsers and crawlers.
-func (r Records) Ban(now time.Time, s Selector, length time.Duration) (imposed []*ban.Ban, _ error) {
-	subject, err := s.subject()
+func (m Manual) Ban(now time.Time, s Selector, length time.Duration) (imposed []*ban.Ban, _ error) {
+	subject, err := s.subject(m.Catalogue)
 	names := []string{subject.Bot}
 	switch {
 	case err != nil:
@@ -82,19 +89,19 @@ func (r Records) Ban(now time.Time, s Selector, length time.Duration) (imposed [
 	}
 	subject.Host = cmp.Or(subject.Host, ban.Any)
 	for _, subject.Bot = range names {
-		imposed = append(imposed, r.Bans.Impose(now, ban.Ban{Subject: subject, Reason: ban.ByHand}, ban.Term{First: length, Max: length}))
+		imposed = append(imposed, m.Bans.Impose(now, ban.Ban{Subject: subject, Reason: ban.ByHand}, ban.Term{First: length, Max: length}))
 	}
 	return imposed, nil
 }
 
 // Unban lifts the bans that the owner means. Their subjects start afresh.
-func (r Records) Unban(now time.Time, s Selector) (lifted []*ban.Ban, _ error) {
+func (m Manual) Unban(now time.Time, s Selector) (lifted []*ban.Ban, _ error) {
 	if strings.TrimSpace(s.Bot+s.Address) == "" {
 		return nil, errNobody
 	}
-	bans, err := r.Select(now, s)
+	bans, err := m.Select(now, s)
 	for _, b := range bans {
-		if r.Bans.Lift(now, b.Subject, true) != nil {
+		if m.Bans.Lift(now, b.Subject, true) != nil {
 			lifted = append(lifted, b)
 		}
 	}

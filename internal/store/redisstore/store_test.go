@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/caddyrobots/caddy-robots/internal/ban"
-	"github.com/caddyrobots/caddy-robots/internal/redistest"
 	"github.com/caddyrobots/caddy-robots/internal/store"
+	"github.com/caddyrobots/caddy-robots/internal/store/redistest"
 )
 
 // server is a store whose background work the test does by hand.
