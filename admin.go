@@ -37,9 +37,9 @@ func (adminAPI) CaddyModule() caddy.ModuleInfo {
 // Routes implements [caddy.AdminRouter].
 func (adminAPI) Routes() []caddy.AdminRoute {
 	return []caddy.AdminRoute{
-		adminRoute("/robots/stats", (*state).serveStats, http.MethodGet),
-		adminRoute("/robots/report", (*state).serveReport, http.MethodGet),
-		adminRoute("/robots/bans", (*state).serveBans, http.MethodGet, http.MethodPost, http.MethodDelete),
+		adminRoute("/robots/stats", serveStats, http.MethodGet),
+		adminRoute("/robots/report", serveReport, http.MethodGet),
+		adminRoute("/robots/bans", serveBans, http.MethodGet, http.MethodPost, http.MethodDelete),
 	}
 }
 
@@ -77,24 +77,24 @@ func readQuery(r *http.Request, names ...string) (url.Values, error) {
 }
 
 // askedReport returns the report of the host in the query, or of all.
-func (s *state) askedReport(r *http.Request) (report.Report, error) {
+func askedReport(s *state, r *http.Request) (report.Report, error) {
 	query, err := readQuery(r, "host")
 	if host := query.Get("host"); host != "" {
-		return s.reportOf(origin.CanonicalHost(host)), err
+		return reportOf(s, origin.CanonicalHost(host)), err
 	}
-	return s.reportOfAll(), err
+	return reportOfAll(s), err
 }
 
-func (s *state) serveStats(w http.ResponseWriter, r *http.Request) error {
-	asked, err := s.askedReport(r)
+func serveStats(s *state, w http.ResponseWriter, r *http.Request) error {
+	asked, err := askedReport(s, r)
 	if err == nil {
 		writeJSON(w, stats.Status{Since: s.since.UTC().Truncate(time.Second), Snapshot: asked.Snapshot, ActiveBans: len(asked.Bans), HeldRequests: s.heldRequests()})
 	}
 	return err
 }
 
-func (s *state) serveReport(w http.ResponseWriter, r *http.Request) error {
-	asked, err := s.askedReport(r)
+func serveReport(s *state, w http.ResponseWriter, r *http.Request) error {
+	asked, err := askedReport(s, r)
 	if err == nil {
 		writeReport(w, asked)
 	}
@@ -102,7 +102,7 @@ func (s *state) serveReport(w http.ResponseWriter, r *http.Request) error {
 }
 
 // serveBans answers with the bans that it lists, imposes or lifts.
-func (s *state) serveBans(w http.ResponseWriter, r *http.Request) error {
+func serveBans(s *state, w http.ResponseWriter, r *http.Request) error {
 	query, err := readQuery(r, "host", "bot", "address")
 	if err != nil {
 		return err
@@ -110,11 +110,11 @@ func (s *state) serveBans(w http.ResponseWriter, r *http.Request) error {
 	var bans []*ban.Ban
 	switch selector := (policy.Selector{Host: query.Get("host"), Bot: query.Get("bot"), Address: query.Get("address")}); r.Method {
 	case http.MethodGet:
-		bans, err = (policy.Manual{Bans: s.enforced.Bans, Catalogue: s.catalogue}).Select(time.Now(), selector)
+		bans, err = s.manual().Select(time.Now(), selector)
 	case http.MethodDelete:
-		bans, err = (policy.Manual{Bans: s.enforced.Bans, Catalogue: s.catalogue}).Unban(time.Now(), selector)
+		bans, err = s.manual().Unban(time.Now(), selector)
 	default:
-		bans, err = s.banByHand(w, r, selector)
+		bans, err = banByHand(s, w, r, selector)
 	}
 	if err == nil {
 		writeJSON(w, ban.Entries(bans))
@@ -122,7 +122,7 @@ func (s *state) serveBans(w http.ResponseWriter, r *http.Request) error {
 	return err
 }
 
-func (s *state) banByHand(w http.ResponseWriter, r *http.Request, selector policy.Selector) ([]*ban.Ban, error) {
+func banByHand(s *state, w http.ResponseWriter, r *http.Request, selector policy.Selector) ([]*ban.Ban, error) {
 	order := struct {
 		policy.Selector
 		For string `json:"for"`
@@ -136,7 +136,7 @@ func (s *state) banByHand(w http.ResponseWriter, r *http.Request, selector polic
 	if err := parseDuration("duration", cmp.Or(order.For, "24h"), &length); err != nil {
 		return nil, err
 	}
-	return (policy.Manual{Bans: s.enforced.Bans, Catalogue: s.catalogue}).Ban(time.Now(), order.Selector, time.Duration(length))
+	return s.manual().Ban(time.Now(), order.Selector, time.Duration(length))
 }
 
 // Interface guard

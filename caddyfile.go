@@ -3,6 +3,7 @@ package robots
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/caddyserver/caddy/v2"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/caddyrobots/caddy-robots/internal/agent"
 	"github.com/caddyrobots/caddy-robots/internal/policy"
+	"github.com/caddyrobots/caddy-robots/internal/store/redisstore"
 )
 
 func init() {
@@ -21,6 +23,13 @@ func init() {
 	// Ahead of header, so that a refusal does not get the site's caching headers.
 	httpcaddyfile.RegisterDirectiveOrder("robots", httpcaddyfile.Before, "header")
 	httpcaddyfile.RegisterGlobalOption("robots", parseGlobalOption)
+
+	httpcaddyfile.RegisterHandlerDirective("robots_report", func(h httpcaddyfile.Helper) (caddyhttp.MiddlewareHandler, error) {
+		handler := new(Report)
+		return handler, handler.UnmarshalCaddyfile(h.Dispenser)
+	})
+	// After the owner's basic_auth or forward_auth.
+	httpcaddyfile.RegisterDirectiveOrder("robots_report", httpcaddyfile.Before, "respond")
 }
 
 func parseDirective(h httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error) {
@@ -174,6 +183,87 @@ func (h *Handler) parseExempt(d *caddyfile.Dispenser) error {
 	return nil
 }
 
+func (h *Handler) parseGrace(args []string) error {
+	grace, err := caddy.ParseDuration(args[0])
+	if err != nil || grace < 0 {
+		return fmt.Errorf("bad grace %q: expected a duration, such as 24h, or 0", args[0])
+	}
+	h.Grace = new(caddy.Duration(grace))
+	return nil
+}
+
+func actionOption(name string, into **Action) option {
+	const usage = "deny [<status>]|error [<status>]|abort|tarpit [<duration>]"
+	return option{name: name, usage: usage, min: 1, max: 2, parse: func(args []string) error {
+		a := &Action{Name: args[0]}
+		*into = a
+		if err := a.validate(); err != nil || len(args) == 1 {
+			return err
+		}
+		if a.Name == policy.Tarpit {
+			return parseDuration("duration", args[1], &a.Duration)
+		}
+		if a.StatusCode, _ = strconv.Atoi(args[1]); a.StatusCode == 0 {
+			return badStatus(args[1])
+		}
+		return a.validate()
+	}}
+}
+
+func (c *CrawlDelay) parse(d *caddyfile.Dispenser, args []string) error {
+	if len(args) > 0 {
+		c.Mode = args[0]
+	}
+	if len(args) > 1 {
+		if c.Mode != delayWait {
+			return errors.New("wrong arguments: expected crawl_delay [reject|wait [<max>]|off]")
+		}
+		if err := parseDuration("longest wait", args[1], &c.MaxWait); err != nil {
+			return err
+		}
+	}
+	if err := parseBlock(d,
+		countOption("burst", &c.Burst, maxBurst),
+		flagOption("include_search_engines", &c.IncludeSearchEngines),
+	); err != nil {
+		return err
+	}
+	return c.validate()
+}
+
+func (b *Ban) parse(d *caddyfile.Dispenser) error {
+	if err := parseBlock(d,
+		countOption("after", &b.After, unlimited),
+		durationOption("within", &b.Within),
+		durationOption("for", &b.For),
+		durationOption("max", &b.Max),
+		choiceOption("scope", &b.Scope, scopeBot, scopeAddress),
+		actionOption("action", &b.Action),
+	); err != nil {
+		return err
+	}
+	return b.validate()
+}
+
+func (c *Verify) parse(d *caddyfile.Dispenser) error {
+	resolvers := option{name: "resolvers", usage: "<address>...", min: 1, max: unlimited, repeats: true, parse: func(args []string) error {
+		c.Resolvers = append(c.Resolvers, args...)
+		return nil
+	}}
+	ranges := option{name: "ranges", usage: "<bot> <url|file|cidr>...", min: 2, max: unlimited, repeats: true, parse: func(args []string) error {
+		if c.Ranges == nil {
+			c.Ranges = map[string][]string{}
+		}
+		c.Ranges[args[0]] = append(c.Ranges[args[0]], args[1:]...)
+		return nil
+	}}
+	return parseBlock(d,
+		checked(resolvers, c.validate),
+		checked(ranges, c.validate),
+		choiceOption("impostors", &c.Impostors, impostorsDemote, impostorsDeny),
+	)
+}
+
 func parseGlobalOption(d *caddyfile.Dispenser, existing any) (any, error) {
 	if existing != nil {
 		d.Next()
@@ -218,8 +308,36 @@ func (a *App) parseStore(d *caddyfile.Dispenser) error {
 	return nil
 }
 
+// UnmarshalCaddyfile sets up the store from Caddyfile tokens. Syntax:
+//
+//	store redis <url>
+func (r *RedisStore) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
+	if d.Next(); !d.AllArgs(&r.URL) || d.NextBlock(0) {
+		return d.Err("wrong arguments: expected store redis <url>")
+	}
+	if strings.Contains(r.URL, "{") {
+		return nil
+	}
+	if _, err := redisstore.ParseURL(r.URL); err != nil {
+		return d.WrapErr(err)
+	}
+	return nil
+}
+
+// UnmarshalCaddyfile sets up the handler from Caddyfile tokens. Syntax:
+//
+//	robots_report [<matcher>]
+func (*Report) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
+	if d.Next(); d.NextArg() || d.NextBlock(0) {
+		return d.Errf("unexpected %q: expected robots_report [<matcher>], such as robots_report /bots", d.Val())
+	}
+	return nil
+}
+
 // Interface guards
 var (
 	_ caddyfile.Unmarshaler = (*Handler)(nil)
 	_ caddyfile.Unmarshaler = (*App)(nil)
+	_ caddyfile.Unmarshaler = (*RedisStore)(nil)
+	_ caddyfile.Unmarshaler = (*Report)(nil)
 )

@@ -1,117 +1,87 @@
 package robots
 
 import (
-	"bytes"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
-	"github.com/caddyrobots/caddy-robots/internal/agent"
 	"github.com/caddyrobots/caddy-robots/internal/policy"
 	"github.com/caddyrobots/caddy-robots/internal/source"
-	"github.com/caddyrobots/caddy-robots/robotstxt"
 )
 
 // ServeHTTP judges a request, and then answers it or hands it on.
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
-	v, again := visitFor(r)
-	if again && v.isSettled(h, r) {
+	v, first := visitOf(r)
+	if v.skips(h, r) {
 		return next.ServeHTTP(w, r)
 	}
-	v.meet(h, r)
-
-	target := v.request.Target
-	if target == "" {
+	h.identify(v, r)
+	if v.Target == "" {
 		return next.ServeHTTP(w, r) // made inside Caddy, as by a template's httpInclude
 	}
-	if !again && !v.own {
-		defer v.record()
+	if first && !v.isSubrequest {
+		defer record(v)
 	}
-	switch {
-	case policy.AsksForFile(target):
-		return v.serveFile(w, next)
-	case v.own:
-		return next.ServeHTTP(w, r)
+	if policy.AsksForFile(v.Target) {
+		return h.serveFile(w, v, next)
 	}
-
-	if v.method == http.MethodPost && v.request.Client.Class == agent.Browser && !h.monitors() && h.engine.Bans.Len() > 0 {
-		if page, token, pressed := cutToken(target); pressed {
-			return v.liftBan(w, page, token)
-		}
+	if !v.isSubrequest && h.engine.MayRefuse(&v.Request) {
+		file := h.load(v)
+		h.decide(v, file)
 	}
-	if h.engine.MayRefuse(&v.request) {
-		v.judge()
-	}
-	switch {
-	case h.monitors():
-	case v.decision.Verdict.Refuses():
-		return v.refuse(w)
-	case v.decision.Wait > 0 && !v.awaitTurn():
-		return v.refuse(w)
-	}
-	if h.XRobotsTag {
-		v.addRobotsTag(w.Header())
-	}
-	if clock := v.decision.Clock; clock != nil {
-		w = watchForRedirect(w, func() { h.engine.Store.GiveBack(*clock) })
-	}
-	return next.ServeHTTP(w, r)
+	return h.respond(w, v, next)
 }
 
-func (v *visit) judge() {
-	var file *source.File
-	if v.handler.engine.MayBind(v.request.Client) {
-		file = v.awaitFile(source.ForFirstLoad)
-	} else {
-		v.judged = time.Now()
+// identify starts this handler's judgement, by reading who asks.
+func (h *Handler) identify(v *visit, r *http.Request) {
+	// A request takes one turn at most, however many handlers it meets. A monitored turn is no real one.
+	if v.decision.Clock != nil {
+		v.tookTurn, v.tookRealTurn = true, v.tookRealTurn || !v.handler.engine.Monitor
 	}
-	v.decide(file)
-	if v.decision.Verdict.Refuses() {
-		v.adviseOnProxies()
+	v.Paced = v.tookRealTurn || v.tookTurn && h.engine.Monitor
+
+	v.handler, v.http, v.Header, v.decision, v.time = h, r, r.Header, policy.Decision{}, time.Time{}
+	if v.Client = h.catalogue.Identify(v.FirstHeader("User-Agent")); v.Client.Name != "" {
+		v.Client = v.Client.AdjustForAPIUse(v.Method, v.FirstHeader("Authorization") != "")
 	}
 }
 
-func (v *visit) decide(file *source.File) {
-	h, host, now := v.handler, v.host(), v.judged
-	var rules *robotstxt.File
+// load returns the file to judge by: nil if the site has none, or if none could bind the client.
+func (h *Handler) load(v *visit) *source.File {
+	if !h.engine.MayBind(v.Client) {
+		return nil
+	}
+	return h.files.get(v, source.WaitForFirstLoad)
+}
+
+// decide asks the engine for its verdict.
+func (h *Handler) decide(v *visit, file *source.File) {
 	if file != nil {
-		rules = file.Rules
 		// Also with no ban or trap: a reload that adds one may change the rules too.
-		v.request.RulesChanged = h.state.history.Observe(now, host, h.files.id, h.files.initial, file.Fingerprint)
+		v.RulesChanged = h.state.history.Observe(v.now(), v.Host, h.files.id, h.files.initial, file.Fingerprint)
 	}
-	v.request.Identity = v.verifyClaim(now)
-	v.decision = h.engine.Decide(now, rules, &v.request, v)
-}
-
-func (v *visit) addRobotsTag(header http.Header) {
-	if file := v.heldFile(); file != nil {
-		for _, value := range file.Tags.For(v.url()) {
-			if !slices.Contains(header["X-Robots-Tag"], value) {
-				header.Add("X-Robots-Tag", value)
-			}
-		}
+	v.decision = h.engine.Decide(v.now(), file.Compiled(), &v.Request, v)
+	if v.decision.Verdict.Refuses() {
+		v.Address() // logs a doubt about the proxy's set-up, even if no ban depends on it yet
 	}
 }
 
-func (v *visit) serveFile(w http.ResponseWriter, next caddyhttp.Handler) error {
-	h, r := v.handler, v.http
-	if v.method != http.MethodGet && v.method != http.MethodHead || h.files.fromSite() && v.own {
-		return next.ServeHTTP(w, r)
+// respond refuses the request, or holds it until its turn and hands it on.
+func (h *Handler) respond(w http.ResponseWriter, v *visit, next caddyhttp.Handler) error {
+	switch d := &v.decision; {
+	case h.engine.Monitor:
+	case d.Redirect != "":
+		return h.redirect(w, v)
+	case d.Verdict.Refuses(), d.Wait > 0 && !h.hold(v):
+		return h.refuse(w, v)
 	}
-	file := v.awaitFile(source.ForRefresh)
-	if file == nil {
-		h.state.history.ObserveNone(v.host(), h.files.id)
-		return next.ServeHTTP(w, r)
+	if h.XRobotsTag && !v.isSubrequest {
+		h.addRobotsTag(w.Header(), v)
 	}
-	v.decide(file)
-
-	header := w.Header()
-	header.Set("Content-Type", "text/plain; charset=utf-8")
-	header.Set("X-Content-Type-Options", "nosniff")
-	header.Set("Cache-Control", "max-age=300")
-	header.Set("Etag", file.ETag)
-	http.ServeContent(beneathSiteHeaders(w), r, "", time.Time{}, bytes.NewReader(file.Body))
-	return nil
+	if v.decision.Clock != nil {
+		decision := v.decision // a later handler replaces the visit's
+		w = watchStatus(w, func(status int) { h.engine.Answered(&decision, status) })
+	}
+	return next.ServeHTTP(w, v.http)
 }

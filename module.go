@@ -93,7 +93,7 @@ type Handler struct {
 	Verify *Verify `json:"verify,omitempty"`
 
 	exempt     caddyhttp.MatcherSets
-	recognizer *agent.Catalogue
+	catalogue  *agent.Catalogue
 	engine     *policy.Engine
 	files      *files
 	verifier   *verifier
@@ -140,19 +140,20 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 			return fmt.Errorf("loading exempt matchers: %w", err)
 		}
 	}
-	if h.recognizer, err = h.state.catalogue.With(h.Bots); err != nil {
+	if h.catalogue, err = h.state.catalogue.With(h.Bots); err != nil {
 		return fmt.Errorf("bots: %w", err)
 	}
-	if h.engine, err = h.newEngine(app.records(h.monitors())); err != nil {
+	if h.engine, err = h.newEngine(app); err != nil {
 		return err
 	}
 	if h.files, err = h.newFiles(app.newHandlerID()); err != nil {
 		return err
 	}
 	if h.Verify != nil {
-		if h.verifier, err = h.loadVerifier(); err != nil {
+		if h.verifier, err = h.state.loadVerifier(h.Verify, h.catalogue); err != nil {
 			return fmt.Errorf("verify: %w", err)
 		}
+		h.engine.Verifier = h.verifier
 	}
 
 	stopping, stop := context.WithCancel(context.Background())
@@ -165,20 +166,19 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 	return nil
 }
 
-func (h *Handler) newEngine(records policy.Records) (*policy.Engine, error) {
+func (h *Handler) newEngine(app *App) (*policy.Engine, error) {
 	applyTo, err := policy.ParseApplyTo(h.ApplyTo)
 	if err != nil {
 		return nil, fmt.Errorf("apply_to: %w", err)
 	}
 	engine := &policy.Engine{
-		Records: records, ApplyTo: applyTo, Pacing: h.CrawlDelay.pacing(),
+		Records: app.records(h.Mode == modeMonitor), Monitor: h.Mode == modeMonitor,
+		OnDisallow: h.OnDisallow.action(), ApplyTo: applyTo, Pacing: h.CrawlDelay.pacing(),
 		DenyImpostors: h.Verify != nil && h.Verify.Impostors == impostorsDeny,
 	}
 	engine.Punishment, err = h.punishment()
 	return engine, err
 }
-
-func (h *Handler) monitors() bool { return h.Mode == modeMonitor }
 
 // Validate checks the options that need nothing loaded.
 func (h *Handler) Validate() error {

@@ -4,33 +4,136 @@ import (
 	"time"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
+	"github.com/caddyrobots/caddy-robots/internal/ban"
 	"github.com/caddyrobots/caddy-robots/internal/stats"
 )
 
 // record counts a request once, under the verdict of the last handler that judged it.
-func (v *visit) record() {
+func record(v *visit) {
 	h := v.handler
-	h.state.totals.Count(v.request.Client, v.decision.Verdict)
-	if stats.IsPerson(&v.request, &v.decision) {
-		h.state.stats.CountPerson(v.host())
+	h.state.totals.Count(v.Client, v.decision.Verdict)
+	if stats.IsPerson(&v.Request, &v.decision) {
+		h.state.stats.CountPerson(v.Host)
 		return
 	}
-	if v.judged.IsZero() {
-		v.judged = time.Now()
-	}
-	h.state.stats.Count(v.host(), &stats.Event{Time: v.judged, Request: &v.request, Decision: &v.decision, Monitored: h.monitors()})
+	h.state.stats.Count(v.Host, &stats.Event{Time: v.now(), Request: &v.Request, Decision: &v.decision, Monitored: h.engine.Monitor})
 	if h.logsAccess {
-		v.http.Context().Value(caddyhttp.ExtraLogFieldsCtxKey).(*caddyhttp.ExtraLogFields).Add(zap.Object("robots", v))
+		v.http.Context().Value(caddyhttp.ExtraLogFieldsCtxKey).(*caddyhttp.ExtraLogFields).Add(zap.Object("robots", accessLogFields{v}))
 	}
 }
 
-// MarshalLogObject writes the fields of the access log.
-func (v *visit) MarshalLogObject(fields zapcore.ObjectEncoder) error {
+type accessLogFields struct{ *visit }
+
+// MarshalLogObject implements [zapcore.ObjectMarshaler].
+func (v accessLogFields) MarshalLogObject(fields zapcore.ObjectEncoder) error {
 	fields.AddString("verdict", v.decision.Verdict.String())
-	fields.AddString("bot", v.request.Client.Name)
+	fields.AddString("bot", v.Client.Name)
 	fields.AddString("rule", v.decision.Rule())
 	return nil
+}
+
+// sampledLogger writes each message at most count times in a period, so that a flood cannot fill the log.
+func sampledLogger(logger *zap.Logger, period time.Duration, count int) *zap.Logger {
+	return logger.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
+		return zapcore.NewSamplerWithOptions(core, period, count, 0)
+	}))
+}
+
+var (
+	requestsMetric = prometheus.NewDesc("caddy_robots_requests_total",
+		"Requests by verdict, class of client, and catalogued name or other.", []string{"verdict", "class", "bot"}, nil)
+	bansMetric          = prometheus.NewDesc("caddy_robots_active_bans", "Bans in force.", nil, nil)
+	heldMetric          = prometheus.NewDesc("caddy_robots_held_requests", "Requests that wait for their turn or are in a tarpit.", nil, nil)
+	loadFailuresMetric  = prometheus.NewDesc("caddy_robots_load_failures_total", "Loads of a robots.txt that failed or were over the limits.", nil, nil)
+	storeFailuresMetric = prometheus.NewDesc("caddy_robots_store_failures_total", "Failures of the bans on disk and of the shared store.", nil, nil)
+)
+
+// metrics reads the state when it is scraped. Each configuration has a new registry, and the counts go on.
+type metrics struct{ *state }
+
+// Describe implements [prometheus.Collector].
+func (metrics) Describe(out chan<- *prometheus.Desc) {
+	for _, metric := range []*prometheus.Desc{requestsMetric, bansMetric, heldMetric, loadFailuresMetric, storeFailuresMetric} {
+		out <- metric
+	}
+}
+
+// Collect implements [prometheus.Collector].
+func (m metrics) Collect(out chan<- prometheus.Metric) {
+	for labels, count := range m.totals.All() {
+		if metric, err := prometheus.NewConstMetric(requestsMetric, prometheus.CounterValue, float64(count), labels.Verdict, labels.Class, labels.Bot); err == nil {
+			out <- metric // unless the owner's name for a bot is not UTF-8
+		}
+	}
+	out <- prometheus.MustNewConstMetric(bansMetric, prometheus.GaugeValue, float64(len(m.enforced.Bans.InForce(time.Now()))))
+	out <- prometheus.MustNewConstMetric(heldMetric, prometheus.GaugeValue, float64(m.heldRequests()))
+	out <- prometheus.MustNewConstMetric(loadFailuresMetric, prometheus.CounterValue, float64(m.loadFailures.Load()))
+	out <- prometheus.MustNewConstMetric(storeFailuresMetric, prometheus.CounterValue, float64(m.storeFailures.Load()))
+}
+
+// watchBans calls tell for each ban that this server imposes or lifts. It does so in a goroutine,
+// so that no request waits for a log or an event. A tell that falls far behind misses some.
+func watchBans(list *ban.List, tell func(*ban.Ban)) (stop func()) {
+	queue := make(chan *ban.Ban, 4096)
+	unwatch := list.Watch(func(c ban.Change) {
+		// A ban that is only for sharing an offender's address goes with the offender's.
+		if c.Own && (c.Cause == "" || c.Lifted) {
+			select {
+			case queue <- c.Ban:
+			default:
+			}
+		}
+	})
+	go func() {
+		for b := range queue {
+			tell(b)
+		}
+	}()
+	return func() {
+		unwatch()
+		close(queue)
+	}
+}
+
+// banFields starts with the address, so that a firewall's pattern never has to pass a client's text.
+func banFields(b *ban.Ban) []zap.Field {
+	address := zap.Skip()
+	if b.Address.IsValid() {
+		address = zap.Stringer("client_ip", b.Address)
+	}
+	return []zap.Field{
+		address, zap.String("reason", b.Reason), zap.String("until", b.Until.Format(time.RFC3339)), zap.Int("count", b.Count),
+		zap.String("network", b.Where()), zap.String("host", b.Host), zap.String("bot", b.Bot), zap.String("rule", b.Rule),
+	}
+}
+
+// announceBans logs the bans of an app, and emits their events.
+func announceBans(s *state) (stops []func()) {
+	return []func(){
+		watchBans(s.monitored.Bans, func(b *ban.Ban) { s.logger().Info("would be banned, but the mode is monitor", banFields(b)...) }),
+		watchBans(s.enforced.Bans, func(b *ban.Ban) { s.logger().Info(banEvent(b), banFields(b)...) }),
+		watchBans(s.enforced.Bans, func(b *ban.Ban) { s.app.Load().emitBan(b) }),
+	}
+}
+
+func banEvent(b *ban.Ban) string {
+	if b.Lifted {
+		return "unbanned"
+	}
+	return "banned"
+}
+
+func (a *App) emitBan(b *ban.Ban) {
+	address := ""
+	if b.Address.IsValid() {
+		address = b.Address.String()
+	}
+	a.events.Emit(a.ctx, "robots_"+banEvent(b), map[string]any{
+		"client_ip": address, "reason": b.Reason, "until": b.Until.Format(time.RFC3339), "count": b.Count,
+		"network": b.Where(), "host": b.Host, "bot": b.Bot, "rule": b.Rule,
+	})
 }

@@ -6,8 +6,6 @@ import (
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
-	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
-	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddyrobots/caddy-robots/internal/ban"
@@ -18,12 +16,6 @@ import (
 
 func init() {
 	caddy.RegisterModule(Report{})
-	httpcaddyfile.RegisterHandlerDirective("robots_report", func(h httpcaddyfile.Helper) (caddyhttp.MiddlewareHandler, error) {
-		handler := new(Report)
-		return handler, handler.UnmarshalCaddyfile(h.Dispenser)
-	})
-	// After the owner's basic_auth or forward_auth.
-	httpcaddyfile.RegisterDirectiveOrder("robots_report", httpcaddyfile.Before, "respond")
 }
 
 // Report serves the read-only report on the bots of the request's host. It
@@ -49,35 +41,25 @@ func (h *Report) Provision(ctx caddy.Context) error {
 	return err
 }
 
-// UnmarshalCaddyfile sets up the handler from Caddyfile tokens. Syntax:
-//
-//	robots_report [<matcher>]
-func (*Report) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
-	if d.Next(); d.NextArg() || d.NextBlock(0) {
-		return d.Errf("unexpected %q: expected robots_report [<matcher>], such as robots_report /bots", d.Val())
-	}
-	return nil
-}
-
 // ServeHTTP answers with the report.
 func (h *Report) ServeHTTP(w http.ResponseWriter, r *http.Request, _ caddyhttp.Handler) error {
 	if r.Method != http.MethodGet && r.Method != http.MethodHead {
 		w.Header().Set("Allow", "GET, HEAD")
 		return caddyhttp.Error(http.StatusMethodNotAllowed, nil)
 	}
-	writeReport(beneathSiteHeaders(w), h.state.reportOf(origin.CanonicalHost(r.Host)))
+	writeReport(beneathSiteHeaders(w), reportOf(h.state, origin.CanonicalHost(r.Host)))
 	return nil
 }
 
-func (s *state) reportOf(host string) report.Report {
-	return s.newReport(host, func(b *ban.Ban) bool { return b.Host == host || b.Host == ban.Any }, s.stats.SnapshotOf(host))
+func reportOf(s *state, host string) report.Report {
+	return newReport(s, host, func(b *ban.Ban) bool { return b.Host == host || b.Host == ban.Any }, s.stats.SnapshotOf(host))
 }
 
-func (s *state) reportOfAll() report.Report {
-	return s.newReport("All sites", func(*ban.Ban) bool { return true }, s.stats.Snapshot())
+func reportOfAll(s *state) report.Report {
+	return newReport(s, "All sites", func(*ban.Ban) bool { return true }, s.stats.Snapshot())
 }
 
-func (s *state) newReport(title string, applies func(*ban.Ban) bool, snapshot stats.Snapshot) report.Report {
+func newReport(s *state, title string, applies func(*ban.Ban) bool, snapshot stats.Snapshot) report.Report {
 	now := time.Now()
 	bans := slices.DeleteFunc(s.enforced.Bans.InForce(now), func(b *ban.Ban) bool { return !applies(b) })
 	ban.SortNewestFirst(bans)
@@ -96,6 +78,5 @@ func writeReport(w http.ResponseWriter, r report.Report) {
 // Interface guards
 var (
 	_ caddy.Provisioner           = (*Report)(nil)
-	_ caddyfile.Unmarshaler       = (*Report)(nil)
 	_ caddyhttp.MiddlewareHandler = (*Report)(nil)
 )

@@ -6,7 +6,6 @@ import (
 
 	"github.com/caddyrobots/caddy-robots/internal/agent"
 	"github.com/caddyrobots/caddy-robots/internal/origin"
-	"github.com/caddyrobots/caddy-robots/internal/store"
 	"github.com/caddyrobots/caddy-robots/robotstxt"
 )
 
@@ -14,7 +13,7 @@ import (
 type judgement struct {
 	*Engine
 	*Request
-	Circumstances
+	RequestFacts
 	Decision
 	now  time.Time
 	file *robotstxt.File
@@ -22,16 +21,44 @@ type judgement struct {
 
 // Decide judges a request against a file, which is nil if the site has none. The
 // order is: the file itself, exempt, bans, the trap, Disallow, Crawl-delay.
-func (e *Engine) Decide(now time.Time, file *robotstxt.File, r *Request, c Circumstances) Decision {
-	j := judgement{Engine: e, Request: r, Circumstances: c, now: now, file: file}
+func (e *Engine) Decide(now time.Time, file *robotstxt.File, r *Request, facts RequestFacts) Decision {
+	j := judgement{Engine: e, Request: r, RequestFacts: facts, now: now, file: file}
 	if r.Client.Class == agent.Browser {
 		j.judgeBrowser()
 	} else {
+		j.Identity = j.verify()
 		j.judgeBot()
+	}
+	if j.Verdict.Refuses() {
+		j.Action = j.action()
 	}
 	return j.Decision
 }
 
+// OffLimits reports whether * forbids a request's URL, whoever asks.
+func OffLimits(file *robotstxt.File, r *Request) bool {
+	return file != nil && file.Group("*") != nil && !file.Group("*").Check(r.URL()).Allowed
+}
+
+// verify checks the client's name against its address.
+func (j *judgement) verify() origin.Identity {
+	if j.Verifier == nil || !j.Client.Catalogued() || !j.Verifier.Knows(j.Client.Key()) || j.Address().Doubtful {
+		return origin.Unknown
+	}
+	identity := j.Verifier.Identify(j.now, j.Client.Key(), j.ClientIP())
+	// People run fetchers and tools on their own machines, under the same name.
+	if identity == origin.Impostor && j.Client.Class != agent.Crawler {
+		return origin.Unknown
+	}
+	return identity
+}
+
+// hasPrivilege reports whether the client has a trait that spares it something. An impostor has none.
+func (j *judgement) hasPrivilege(trait agent.Trait) bool {
+	return j.Client.Is(trait) && j.Identity != origin.Impostor
+}
+
+// isProtected reports whether the URL is one that is never refused.
 func (j *judgement) isProtected() bool {
 	return len(j.Target) <= MaxURL && robotstxt.NewURL(j.Target).AlwaysAllowed()
 }
@@ -61,6 +88,7 @@ func (j *judgement) judgeBot() {
 	}
 }
 
+// applyFile enforces Disallow and Crawl-delay. Star is the * group for an impostor, and else nil.
 func (j *judgement) applyFile(star *robotstxt.Group) {
 	var result robotstxt.Result
 	if j.TooLong = len(j.Target) > MaxURL; !j.TooLong {
@@ -78,7 +106,7 @@ func (j *judgement) applyFile(star *robotstxt.Group) {
 	case j.Exempt():
 		j.Verdict = Exempt
 	case result.Allowed:
-		j.pace(delay, delayLine)
+		j.takeTurn(delay, delayLine)
 	default:
 		j.Verdict = Disallowed
 		j.punishDisallowed()
@@ -101,42 +129,4 @@ func (j *judgement) check(url robotstxt.URL, star *robotstxt.Group) robotstxt.Re
 		}
 	}
 	return result
-}
-
-func (j *judgement) delay(star *robotstxt.Group) (time.Duration, robotstxt.Line) {
-	delay, line := j.DelayFor(j.Group, j.Client)
-	if star != nil {
-		if other, otherLine := j.DelayFor(star, agent.Client{}); other > delay {
-			return other, otherLine
-		}
-	}
-	return delay, line
-}
-
-func (j *judgement) pace(delay time.Duration, line robotstxt.Line) {
-	key := j.clockKey()
-	turn := j.Store.Take(j.now, key, store.Pace{Delay: delay, Burst: max(1, j.Pacing.Burst), MaxWait: j.Pacing.MaxWait, Slack: j.Imprecision})
-	if j.Wait = turn.Wait; j.Wait > 0 {
-		j.Line = line
-	}
-	if turn.Granted {
-		j.Clock = new(key)
-		return
-	}
-	j.Verdict = TooFast
-	j.punishTooFast(key, delay)
-}
-
-func (j *judgement) clockKey() store.Key {
-	key := store.Key{Host: j.Host, Name: j.Client.Key(), Catalogued: j.Client.Catalogued()}
-	if j.Client.Class != agent.Crawler {
-		key.Network = origin.Prefix(j.ClientIP(), 32, 128)
-		return key
-	}
-	// Anyone can send a header; a forger must not spend the real bot's turns.
-	key.Identity = j.Identity
-	if j.Identity == origin.Impostor || j.Identity == origin.Unknown && j.Client.Is(agent.SearchEngine) {
-		key.Network = origin.Prefix(j.ClientIP(), 24, 48)
-	}
-	return key
 }

@@ -1,9 +1,11 @@
 package policy
 
 import (
+	"strconv"
 	"time"
 
 	"github.com/caddyrobots/caddy-robots/internal/ban"
+	"github.com/caddyrobots/caddy-robots/internal/origin"
 	"github.com/caddyrobots/caddy-robots/internal/store"
 	"github.com/caddyrobots/caddy-robots/internal/syntax"
 	"github.com/caddyrobots/caddy-robots/robotstxt"
@@ -22,8 +24,13 @@ type Decision struct {
 	// Wait is the time until the client's turn. An allowed request must be held for that long.
 	Wait time.Duration
 	// Delay is the one that is enforced on the client, if any is.
-	Delay   time.Duration
-	Verdict Verdict
+	Delay time.Duration
+	// Action is how a refusal is answered.
+	Action Action
+	// Redirect is where a browser goes after it has lifted its ban.
+	Redirect string
+	Verdict  Verdict
+	Identity origin.Identity
 	// Resolved is set for a URL that is forbidden only as a file server resolves it.
 	Resolved bool
 	// TooLong is set for a URL that is refused for its length alone.
@@ -36,4 +43,38 @@ func (d *Decision) Rule() string {
 		return d.Ban.Rule
 	}
 	return syntax.Clip(d.Line.Text)
+}
+
+// Explain returns the text of a refusal. Nothing in it comes from the client.
+func (d *Decision) Explain() []byte {
+	text := make([]byte, 0, 128)
+	switch {
+	case d.TooLong:
+		return append(text, "This URL is too long to be checked against robots.txt.\n"...)
+	case d.Verdict == Impostor:
+		return append(text, "This address does not belong to the bot whose name it uses.\n"...)
+	case d.Verdict == Banned:
+		return explainBan(text, d.Ban)
+	case d.Verdict == TooFast:
+		text = append(text, "Too fast for robots.txt, line "...)
+	default:
+		text = append(text, "Forbidden by robots.txt, line "...)
+	}
+	text = strconv.AppendInt(text, int64(d.Line.Number), 10)
+	text = append(text, ": "...)
+	text = append(text, syntax.Clip(d.Line.Text)...)
+	return append(text, '\n')
+}
+
+func explainBan(text []byte, b *ban.Ban) []byte {
+	text = b.Until.AppendFormat(append(text, "Banned until "...), time.RFC3339)
+	switch {
+	case b.Reason == ban.ByHand:
+		return append(text, " by the site's owner.\n"...)
+	case b.Cause != "":
+		text = append(text, ", as a client at this address broke robots.txt: "...)
+	default:
+		text = append(text, " for breaking robots.txt: "...)
+	}
+	return append(append(text, b.Rule...), '\n')
 }

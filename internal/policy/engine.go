@@ -4,10 +4,12 @@ package policy
 
 import (
 	"fmt"
+	"net/netip"
 	"time"
 
 	"github.com/caddyrobots/caddy-robots/internal/agent"
 	"github.com/caddyrobots/caddy-robots/internal/ban"
+	"github.com/caddyrobots/caddy-robots/internal/origin"
 	"github.com/caddyrobots/caddy-robots/internal/store"
 	"github.com/caddyrobots/caddy-robots/robotstxt"
 )
@@ -15,11 +17,22 @@ import (
 // Engine is a site's policy. It is safe for concurrent use.
 type Engine struct {
 	Records
+	// Verifier is nil if every name is believed.
+	Verifier   Verifier
+	OnDisallow Action
 	Punishment Punishment
 	Pacing     Pacing
 	ApplyTo    ApplyTo
 	// DenyImpostors refuses them everything, where otherwise they only lose their privileges.
 	DenyImpostors bool
+	// Monitor is set if the caller lets every request pass, whatever its verdict.
+	Monitor bool
+}
+
+// Verifier checks a bot's name, in lower case, against its address. It never waits.
+type Verifier interface {
+	Knows(bot string) bool
+	Identify(now time.Time, bot string, ip netip.Addr) origin.Identity
 }
 
 // Records are what an engine remembers. Several engines can share them.
@@ -42,15 +55,6 @@ func (r Records) Resize(maxEntries int) {
 	r.Memory.Resize(maxEntries)
 	r.Warnings.Resize(maxEntries)
 	r.Bans.SetLimit(maxEntries)
-}
-
-// Pacing is how Crawl-delay is enforced.
-type Pacing struct {
-	// MaxWait is how long a request may be held for its turn.
-	MaxWait              time.Duration
-	Burst                int
-	Off                  bool
-	IncludeSearchEngines bool
 }
 
 // ApplyTo says who besides crawlers is bound by the * group.
@@ -109,14 +113,4 @@ func (e *Engine) GroupFor(file *robotstxt.File, client agent.Client) *robotstxt.
 		return file.Group("*")
 	}
 	return nil
-}
-
-// DelayFor returns the delay that is enforced on a client under a group: zero if none is.
-func (e *Engine) DelayFor(group *robotstxt.Group, client agent.Client) (time.Duration, robotstxt.Line) {
-	// Days of 429s take a site out of the index of an engine that never reads the line.
-	spared := client.Is(agent.IgnoresCrawlDelay) && group.Name() == "*" && !e.Pacing.IncludeSearchEngines
-	if spared || e.Pacing.Off {
-		return 0, robotstxt.Line{}
-	}
-	return group.CrawlDelay()
 }

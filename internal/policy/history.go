@@ -3,24 +3,13 @@ package policy
 import (
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/caddyrobots/caddy-robots/internal/lru"
 )
 
 // History remembers when each host's rules last changed, also across reloads.
-type History struct {
-	hosts *lru.Table[string, []version]
-	// recent spares a busy host the table's lock, for a second at a time.
-	recent atomic.Pointer[observation]
-}
-
-type observation struct {
-	version
-	host   string
-	second int64
-}
+type History struct{ hosts *lru.Table[string, []version] }
 
 // HandlerID numbers a handler within its configuration. Later configurations have higher numbers.
 type HandlerID struct{ Configuration, Number uint32 }
@@ -42,19 +31,6 @@ func NewHistory() *History {
 // since when: zero for the first that the host had. Initial is the fingerprint
 // that the handler was loaded with, or 0 if it loads on demand.
 func (h *History) Observe(now time.Time, host string, handler HandlerID, initial, rules uint64) time.Time {
-	recent, second := h.recent.Load(), now.Unix()
-	same := recent != nil && recent.handler == handler && recent.host == host
-	if same && recent.rules == rules && recent.second == second {
-		return recent.since
-	}
-	since := h.observe(now, host, handler, initial, rules)
-	if same || recent == nil || recent.second != second {
-		h.recent.Store(&observation{version{since, handler, rules}, strings.Clone(host), second})
-	}
-	return since
-}
-
-func (h *History) observe(now time.Time, host string, handler HandlerID, initial, rules uint64) time.Time {
 	versions, _ := h.hosts.Get(host)
 	for _, v := range versions {
 		if v.handler == handler && v.rules == rules {

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -13,19 +14,33 @@ import (
 	"github.com/caddyrobots/caddy-robots/robotstxt"
 )
 
-// Punishment is how bans are earned. The zero value earns none.
+// Punishment is how bans are earned, and what they do. The zero value earns none.
 type Punishment struct {
 	// Trap is the start of the URLs that earn a ban at once, from ParseTrap.
 	Trap string
-	// Strikes is zero if only the trap earns bans.
-	Strikes store.Limit
-	Term    ban.Term
-	Grace   time.Duration
+	// CountStrikes is unset if only the trap earns bans.
+	CountStrikes bool
+	Strikes      store.Limit
+	Term         ban.Term
+	// Action is what a banned bot gets.
+	Action Action
+	Grace  time.Duration
 	// WholeAddress extends a ban to the browsers and crawlers at its address.
 	WholeAddress bool
 }
 
-func (p *Punishment) isOn() bool { return p.Trap != "" || p.Strikes.After > 0 }
+// DefaultGrace is how long crawlers cache the file.
+const DefaultGrace = 24 * time.Hour
+
+// WithDefaults fills in the strikes and the term where they are zero.
+func (p Punishment) WithDefaults() Punishment {
+	p.Strikes = store.Limit{After: cmp.Or(p.Strikes.After, 10), Within: cmp.Or(p.Strikes.Within, 10*time.Minute)}
+	p.Term.First = cmp.Or(p.Term.First, time.Hour)
+	p.Term.Max = cmp.Or(p.Term.Max, max(p.Term.First, 7*24*time.Hour))
+	return p
+}
+
+func (p *Punishment) isOn() bool { return p.Trap != "" || p.CountStrikes }
 
 // ParseTrap checks a trap's path, and returns it as URLs are compared.
 func ParseTrap(path string) (string, error) {
@@ -52,8 +67,8 @@ func (e *Engine) InTrap(target string) bool {
 	return strings.HasPrefix(robotstxt.NewURL(target[:min(len(target), MaxURL)]).String(), trap)
 }
 
-// BanName returns the name under which a client earns strikes and bans.
-func BanName(client agent.Client) string {
+// banName returns the name under which a client earns strikes and bans.
+func banName(client agent.Client) string {
 	if client.Class == agent.Browser {
 		return ban.Browser
 	}
@@ -68,12 +83,12 @@ func (j *judgement) findBan() *ban.Ban {
 	if j.Bans.Len() == 0 {
 		return nil
 	}
-	name, network := BanName(j.Client), origin.NetworkOf(j.ClientIP())
+	name, network := banName(j.Client), origin.NetworkOf(j.ClientIP())
 	subjects := []ban.Subject{{Bot: name, Network: network}, {Bot: name}, {Bot: ban.Any, Network: network}}
 	switch {
 	case j.Client.Class == agent.Browser:
 		subjects = subjects[:1]
-	case j.Client.Class != agent.Crawler || j.HasPrivilege(agent.SearchEngine):
+	case j.Client.Class != agent.Crawler || j.hasPrivilege(agent.SearchEngine):
 		subjects = subjects[:2]
 	}
 	// Earned bans end when ban and trap are taken out, or when a seeming impostor proves to be a search engine.
@@ -87,9 +102,9 @@ func (j *judgement) findBan() *ban.Ban {
 	return nil
 }
 
-// mayBePunished holds what all strikes and bans have in common.
+// mayBePunished reports whether the client can earn a strike or a ban at its address.
 func (j *judgement) mayBePunished() bool {
-	if !j.Punishment.isOn() || j.HasPrivilege(agent.SearchEngine) {
+	if !j.Punishment.isOn() || j.hasPrivilege(agent.SearchEngine) {
 		return false
 	}
 	address := j.Address()
@@ -108,9 +123,9 @@ func (j *judgement) punishDisallowed() {
 	}
 }
 
-// punishTooFast lets the first 429 go: it is how a bot with many addresses learns of its turn.
+// punishTooFast counts a second 429 before one turn. The first is free: it is how a bot with many addresses learns of its turn.
 func (j *judgement) punishTooFast(clock store.Key, delay time.Duration) {
-	if j.Punishment.Strikes.After == 0 || !j.mayBePunished() {
+	if !j.Punishment.CountStrikes || !j.mayBePunished() {
 		return
 	}
 	clock.Network = origin.NetworkOf(j.ClientIP())
@@ -120,14 +135,14 @@ func (j *judgement) punishTooFast(clock store.Key, delay time.Duration) {
 }
 
 func (j *judgement) strike(reason string) {
-	if j.Punishment.Strikes.After > 0 {
+	if j.Punishment.CountStrikes {
 		o := j.offence(reason)
 		key := store.Key{Host: o.draft.Host, Name: o.draft.Bot, Network: o.draft.Network, Catalogued: !o.draft.Unlisted}
 		j.Store.Strike(j.now, key, j.Punishment.Strikes, func() { o.impose() })
 	}
 }
 
-// offence holds all that a ban needs, as a shared store may call for one after the request has ended.
+// offence is a ban that may yet be imposed. It holds no request, as a shared store may call for one after the request has ended.
 type offence struct {
 	engine *Engine
 	now    time.Time
@@ -137,7 +152,7 @@ type offence struct {
 func (j *judgement) offence(reason string) offence {
 	address := j.Address()
 	draft := ban.Ban{
-		Subject:  ban.Subject{Host: j.Host, Bot: BanName(j.Client)},
+		Subject:  ban.Subject{Host: j.Host, Bot: banName(j.Client)},
 		Reason:   reason,
 		Rule:     syntax.Clip(j.Line.Text),
 		Unlisted: j.Client.Class != agent.Browser && !j.Client.Catalogued(),
@@ -158,26 +173,4 @@ func (o offence) impose() *ban.Ban {
 		list.Extend(o.now, imposed)
 	}
 	return imposed
-}
-
-// judgeBrowser knows no file: only the trap and bans can refuse a browser.
-func (j *judgement) judgeBrowser() {
-	b := j.findBan()
-	trapped := b == nil && j.InTrap(j.Target) && !j.SentByAPage() && j.mayBePunished()
-	// People share addresses. One who is signed in, or is sending a form, is let be.
-	refusable := (b != nil || trapped) && j.Anonymous() && !j.isProtected()
-	if !trapped && !refusable {
-		return
-	}
-	if j.Exempt() {
-		j.Verdict = Exempt
-		return
-	}
-	if trapped {
-		j.Line.Text = "Disallow: " + j.Punishment.Trap
-		b = j.offence(ban.ForTrap).impose()
-	}
-	if b != nil && refusable {
-		j.Verdict, j.Ban = Banned, b
-	}
 }

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"net/http"
 	"net/netip"
 	"time"
 
@@ -14,19 +15,34 @@ const MaxURL = 8 << 10
 
 // Request is what the engine needs to know of a request.
 type Request struct {
-	// Host is canonical.
-	Host string
-	// Target is the path and query as the client sent them.
-	Target string
+	// Host is canonical. Authority is the Host header as it was sent.
+	Host, Authority string
+	// Method and Target, the path and query, are the client's own, before any rewrite.
+	Method, Target string
+	// Header is nil where it is not known, as in a log.
+	Header http.Header
 	Client agent.Client
 	// RulesChanged is when the file's rules last changed, if they have.
 	RulesChanged time.Time
 	// Imprecision is how much later than its time the request may have come, as a log rounds.
 	Imprecision time.Duration
-	Identity    origin.Identity
 	// Paced is set if the request has had its turn already.
 	Paced bool
 }
+
+// Reads reports whether the method is GET or HEAD.
+func (r *Request) Reads() bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }
+
+// FirstHeader is Header.Get for a name that is already canonical.
+func (r *Request) FirstHeader(name string) string {
+	if values := r.Header[name]; len(values) > 0 {
+		return values[0]
+	}
+	return ""
+}
+
+// URL returns the target, cut to MaxURL: a client that is not bound may send one of any length.
+func (r *Request) URL() robotstxt.URL { return robotstxt.NewURL(r.Target[:min(len(r.Target), MaxURL)]) }
 
 // AsksForFile reports whether a target is /robots.txt.
 func AsksForFile(target string) bool {
@@ -43,37 +59,28 @@ func AsksForFile(target string) bool {
 	return len(target) <= MaxURL && robotstxt.NewURL(target).IsRobotsTxt()
 }
 
-// HasPrivilege reports whether the client has a privilege. An impostor has none.
-func (r *Request) HasPrivilege(trait agent.Trait) bool {
-	return r.Client.Is(trait) && r.Identity != origin.Impostor
-}
-
-// Circumstances are the facts that cost something to find out, and are asked for only when they matter.
-type Circumstances interface {
+// RequestFacts are the facts that cost something to find out. The engine asks for them only when they matter.
+type RequestFacts interface {
+	// Exempt reports whether the owner has exempted the request.
 	Exempt() bool
-	// ClientIP is that of Address, and costs less.
+	// ClientIP is the IP of Address, and costs less.
 	ClientIP() netip.Addr
 	Address() origin.Address
-	// Anonymous reports whether it is a GET or HEAD with no Cookie or Authorization.
-	Anonymous() bool
-	// SentByAPage reports whether another origin, a subresource or a prefetch made a browser ask.
-	SentByAPage() bool
+	// ViaProxy reports whether the request came through a trusted proxy.
+	ViaProxy() bool
 }
 
-// At is the circumstances of a request of which only the IP address is known, as in a log.
+// At is the facts of a request of which only the IP address is known, as in a log.
 type At string
 
-// Exempt implements [Circumstances].
+// Exempt implements [RequestFacts].
 func (At) Exempt() bool { return false }
 
-// ClientIP implements [Circumstances].
+// ClientIP implements [RequestFacts].
 func (a At) ClientIP() netip.Addr { return origin.ParseIP(string(a)) }
 
-// Address implements [Circumstances].
+// Address implements [RequestFacts].
 func (a At) Address() origin.Address { return origin.AddressOf(a.ClientIP()) }
 
-// Anonymous implements [Circumstances].
-func (At) Anonymous() bool { return false }
-
-// SentByAPage implements [Circumstances].
-func (At) SentByAPage() bool { return true }
+// ViaProxy implements [RequestFacts].
+func (At) ViaProxy() bool { return false }

@@ -21,11 +21,11 @@ const (
 // request is a bot's, on its way to be judged.
 type request struct {
 	policy.Request
-	start      time.Time
-	address    string
-	bytes      int64
-	size       int
-	redirected bool
+	start   time.Time
+	address string
+	bytes   int64
+	size    int
+	status  int
 }
 
 // queue puts requests back in the order in which they began.

@@ -139,7 +139,7 @@ func (r *replay) take(e *accesslog.Entry) {
 	}
 	r.queue.add(e.Logged, &request{
 		Request: policy.Request{Host: host, Target: e.Target, Client: client, Imprecision: e.Imprecision},
-		start:   e.Start, address: e.Address, bytes: e.Bytes, redirected: origin.IsRedirect(e.Status), size: e.Size,
+		start:   e.Start, address: e.Address, bytes: e.Bytes, status: e.Status, size: e.Size,
 	}, r.judge)
 }
 
@@ -158,8 +158,6 @@ func (r *replay) judge(q *request) {
 
 func (q *request) decide(engine *policy.Engine, rules *robotstxt.File) policy.Decision {
 	decision := engine.Decide(q.start, rules, &q.Request, policy.At(q.address))
-	if decision.Clock != nil && q.redirected {
-		engine.Store.GiveBack(*decision.Clock)
-	}
+	engine.Answered(&decision, q.status)
 	return decision
 }

@@ -12,7 +12,7 @@ import (
 
 const (
 	loadTimeout = 5 * time.Second
-	moment      = 20 * time.Millisecond
+	briefWait   = 20 * time.Millisecond
 )
 
 // A load that fails with neither of the first two errors leaves the last good copy in force.
@@ -29,16 +29,16 @@ var (
 // Load reads a file from its source.
 type Load func(context.Context) ([]byte, error)
 
-// Patience is what a request will wait for.
-type Patience uint8
+// WaitMode is what a request will wait for.
+type WaitMode uint8
 
-// The degrees of patience.
+// The wait modes.
 const (
-	Never Patience = iota
-	// ForAMoment waits only while a load is less than a moment old.
-	ForAMoment
-	ForFirstLoad
-	ForRefresh
+	NoWait WaitMode = iota
+	// WaitBriefly waits only while a load is less than 20 ms old.
+	WaitBriefly
+	WaitForFirstLoad
+	WaitForRefresh
 )
 
 // Cache holds a file for each origin (a host or a path), and loads it again
@@ -53,10 +53,9 @@ type Cache struct {
 	// Failures counts every load that fails, except for there being no file.
 	Failures *atomic.Int64
 
-	first   *entry   // from Preload, and found without hashing
 	entries sync.Map // origin to *entry
 	mu      sync.Mutex
-	shelf   shelf
+	evictor evictor
 }
 
 type entry struct {
@@ -80,7 +79,7 @@ type flight struct {
 
 // Get returns the file of origin, or nil. If that needs a load, prepare is
 // called for it; the load itself is not tied to ctx, which only ends the wait.
-func (c *Cache) Get(ctx context.Context, now time.Time, origin string, patience Patience, prepare func() Load) (_ *File, wasFresh bool) {
+func (c *Cache) Get(ctx context.Context, now time.Time, origin string, wait WaitMode, prepare func() Load) (_ *File, wasFresh bool) {
 	e, known := c.entry(origin), (*state)(nil)
 	if e != nil {
 		if known = e.state.Load(); known != nil {
@@ -96,10 +95,10 @@ func (c *Cache) Get(ctx context.Context, now time.Time, origin string, patience 
 		c.Report(origin, nil, ErrBusy)
 		return nil, false
 	}
-	if f != nil && patience != Never && (patience != ForFirstLoad || known == nil) {
+	if f != nil && wait != NoWait && (wait != WaitForFirstLoad || known == nil) {
 		var enough <-chan time.Time
-		if patience == ForAMoment {
-			enough = time.After(moment - now.Sub(f.started))
+		if wait == WaitBriefly {
+			enough = time.After(briefWait - now.Sub(f.started))
 		}
 		select {
 		case <-enough:
@@ -111,9 +110,6 @@ func (c *Cache) Get(ctx context.Context, now time.Time, origin string, patience 
 }
 
 func (c *Cache) entry(origin string) *entry {
-	if c.first != nil && c.first.origin == origin {
-		return c.first
-	}
 	value, _ := c.entries.Load(origin)
 	e, _ := value.(*entry)
 	return e
@@ -131,7 +127,7 @@ func (c *Cache) touch(e *entry, now time.Time) {
 	if second := now.Unix(); e.touched.Load() != second && e.touched.Swap(second) != second {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.shelf.touch(e.origin)
+		c.evictor.touch(e.origin)
 	}
 }
 
@@ -163,26 +159,26 @@ func (c *Cache) start(now time.Time, origin string, prepare func() Load) (*entry
 func (c *Cache) run(e *entry, load Load, release func(), done chan<- struct{}) {
 	ctx, cancel := context.WithTimeoutCause(context.Background(), loadTimeout, errTimeout)
 	defer cancel()
-	settled := make(chan struct{})
+	finished := make(chan struct{})
 	// A source that ignores its context keeps its flight, so that no second load joins it, but nobody waits on.
 	inTime := context.AfterFunc(ctx, func() {
-		c.settle(e, nil, errTimeout, false)
+		c.finish(e, nil, errTimeout, false)
 		close(done)
-		close(settled)
+		close(finished)
 	})
 	body, err := load(ctx)
 	release()
 	if inTime() {
-		c.settle(e, body, err, true)
+		c.finish(e, body, err, true)
 		close(done)
 		return
 	}
-	<-settled
+	<-finished
 	e.flight.Store(nil)
 }
 
-// settle records the outcome of a load.
-func (c *Cache) settle(e *entry, body []byte, err error, landed bool) {
+// finish records the outcome of a load.
+func (c *Cache) finish(e *entry, body []byte, err error, ended bool) {
 	next := &state{}
 	next.file, err = c.outcome(e, body, err)
 	if err != nil {
@@ -199,11 +195,11 @@ func (c *Cache) settle(e *entry, body []byte, err error, landed bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	e.state.Store(next)
-	if landed {
+	if ended {
 		e.flight.Store(nil)
 	}
 	if c.entry(e.origin) == e {
-		for _, dropped := range c.shelf.put(e.origin, next.file) {
+		for _, dropped := range c.evictor.put(e.origin, next.file) {
 			c.entries.Delete(dropped)
 		}
 	}
@@ -233,6 +229,6 @@ func (c *Cache) Preload(origin string, body []byte) (*File, error) {
 	}
 	e := &entry{origin: origin}
 	e.state.Store(&state{file: file, loadedAt: time.Now()})
-	c.first = e
+	c.entries.Store(origin, e)
 	return file, nil
 }

@@ -16,9 +16,9 @@ func TestASlowDiskHoldsPeopleForOneMoment(t *testing.T) {
 		}
 		start := time.Now()
 		for range 3 {
-			cache.Get(t.Context(), time.Now(), "robots.txt", ForAMoment, slow)
+			cache.Get(t.Context(), time.Now(), "robots.txt", WaitBriefly, slow)
 		}
-		if waited := time.Since(start); waited != moment {
+		if waited := time.Since(start); waited != briefWait {
 			t.Errorf("waited %s", waited)
 		}
 		time.Sleep(time.Second)

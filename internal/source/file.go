@@ -25,6 +25,14 @@ type File struct {
 	Fingerprint uint64
 }
 
+// Compiled returns the rules. A nil file has none.
+func (f *File) Compiled() *robotstxt.File {
+	if f == nil {
+		return nil
+	}
+	return f.Rules
+}
+
 func (f *File) size() int { return len(f.Body) + f.Rules.Size() + f.Tags.Size() }
 
 // Compiler turns what a source holds into what is served. Hosts with the same text share one File.

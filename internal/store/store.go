@@ -1,4 +1,4 @@
-// Package store keeps what must be remembered between requests.
+// Package store keeps the clocks that enforce Crawl-delay, and the strikes that lead to a ban.
 package store
 
 import (
@@ -21,9 +21,11 @@ type Store interface {
 	// Strike counts a strike. If that reaches the limit, the count starts afresh
 	// and reached is called: perhaps after Strike has returned, and perhaps twice.
 	Strike(now time.Time, key Key, limit Limit, reached func())
+	// SpreadTime is how long a change to a ban takes to reach the other servers.
+	SpreadTime() time.Duration
 }
 
-// Key is whose a clock or a strike is.
+// Key identifies the client that a clock or a strike belongs to.
 type Key struct {
 	Host string
 	// Name is the bot's, in lower case.

@@ -3,10 +3,8 @@ package robots
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/caddyserver/caddy/v2"
-	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 	"go.uber.org/zap"
 
 	"github.com/caddyrobots/caddy-robots/internal/store"
@@ -17,7 +15,8 @@ func init() {
 	caddy.RegisterModule(RedisStore{})
 }
 
-// storeModule is a module in the namespace robots.stores.
+// storeModule is a module in the namespace robots.stores. That is no extension point: this
+// interface is unexported, so no other package can implement it.
 type storeModule interface {
 	// open returns a store in front of the state's own tables. It connects to nothing yet.
 	open(*state) (sharedStore, error)
@@ -50,22 +49,6 @@ func (RedisStore) CaddyModule() caddy.ModuleInfo {
 	}
 }
 
-// UnmarshalCaddyfile sets up the store from Caddyfile tokens. Syntax:
-//
-//	store redis <url>
-func (r *RedisStore) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
-	if d.Next(); !d.AllArgs(&r.URL) || d.NextBlock(0) {
-		return d.Err("wrong arguments: expected store redis <url>")
-	}
-	if strings.Contains(r.URL, "{") {
-		return nil
-	}
-	if _, err := redisstore.ParseURL(r.URL); err != nil {
-		return d.WrapErr(err)
-	}
-	return nil
-}
-
 func (r *RedisStore) open(s *state) (sharedStore, error) {
 	url := caddy.NewReplacer().ReplaceKnown(r.URL, "")
 	if url == "" {
@@ -78,7 +61,7 @@ func (r *RedisStore) open(s *state) (sharedStore, error) {
 	value, _, err := shared.LoadOrNew(redisPoolKey(url), func() (caddy.Destructor, error) {
 		return pooledRedis{redisstore.New(redisstore.Config{
 			Options: options, Local: s.enforced.Memory, Bans: s.enforced.Bans, Failures: &s.storeFailures,
-			Report: func(err error) { s.logStoreLink(options.Addr, err) },
+			Report: func(err error) { logStoreLink(s.logger(), options.Addr, err) },
 		})}, nil
 	})
 	if err != nil {
@@ -88,11 +71,11 @@ func (r *RedisStore) open(s *state) (sharedStore, error) {
 	return value.(pooledRedis), nil
 }
 
-func (s *state) logStoreLink(address string, err error) {
+func logStoreLink(logger *zap.Logger, address string, err error) {
 	if err == nil {
-		s.logger().Info("joined the store", zap.String("address", address))
+		logger.Info("joined the store", zap.String("address", address))
 	} else {
-		s.logger().Warn("the store is out of reach; this server enforces alone until it is back", zap.String("address", address), zap.Error(err))
+		logger.Warn("the store is out of reach; this server enforces alone until it is back", zap.String("address", address), zap.Error(err))
 	}
 }
 
@@ -115,7 +98,6 @@ func (p pooledRedis) Destruct() error {
 
 // Interface guards
 var (
-	_ storeModule           = (*RedisStore)(nil)
-	_ caddy.CleanerUpper    = (*RedisStore)(nil)
-	_ caddyfile.Unmarshaler = (*RedisStore)(nil)
+	_ storeModule        = (*RedisStore)(nil)
+	_ caddy.CleanerUpper = (*RedisStore)(nil)
 )

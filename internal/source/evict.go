@@ -10,14 +10,14 @@ const (
 	spareEmpty = 1_000
 )
 
-// shelf decides which origins a cache keeps. The zero value is empty.
-type shelf struct {
+// evictor decides which origins a cache keeps. The zero value is empty.
+type evictor struct {
 	filled, empty *simplelru.LRU[string, *File]
 	sharers       map[*File]int
 	bytes         int
 }
 
-func (s *shelf) touch(origin string) {
+func (s *evictor) touch(origin string) {
 	if s.sharers != nil {
 		s.filled.Get(origin)
 		s.empty.Get(origin)
@@ -25,7 +25,7 @@ func (s *shelf) touch(origin string) {
 }
 
 // put records an origin's file, and returns the origins that must go to make room.
-func (s *shelf) put(origin string, file *File) (dropped []string) {
+func (s *evictor) put(origin string, file *File) (dropped []string) {
 	if s.sharers == nil {
 		s.sharers = map[*File]int{}
 		// Neither fails, or fills: the loop below drops first.
@@ -55,7 +55,7 @@ func (s *shelf) put(origin string, file *File) (dropped []string) {
 	}
 }
 
-func (s *shelf) release(_ string, file *File) {
+func (s *evictor) release(_ string, file *File) {
 	if s.sharers[file]--; s.sharers[file] == 0 {
 		delete(s.sharers, file)
 		s.bytes -= file.size()

@@ -16,8 +16,8 @@ func fileOfSize(t *testing.T, size int) *File {
 	return file
 }
 
-func TestShelfDropsTheLeastUsedHost(t *testing.T) {
-	var s shelf
+func TestEvictorDropsTheLeastUsedHost(t *testing.T) {
+	var s evictor
 	shared := fileOfSize(t, 1<<20) // counted once
 	for i := range maxFiles {
 		if dropped := s.put(strconv.Itoa(i), shared); dropped != nil {
@@ -30,8 +30,8 @@ func TestShelfDropsTheLeastUsedHost(t *testing.T) {
 	}
 }
 
-func TestShelfIsBoundedInBytes(t *testing.T) {
-	var s shelf
+func TestEvictorIsBoundedInBytes(t *testing.T) {
+	var s evictor
 	s.put("a", fileOfSize(t, 30<<20))
 	s.put("b", fileOfSize(t, 30<<20))
 	if dropped := s.put("a", fileOfSize(t, 30<<20)); dropped != nil {
@@ -43,7 +43,7 @@ func TestShelfIsBoundedInBytes(t *testing.T) {
 }
 
 func TestHostsWithNoFileDoNotPushOutOnesThatHave(t *testing.T) {
-	var s shelf
+	var s evictor
 	s.put("real", fileOfSize(t, 1))
 	for i := range 3 * maxFiles {
 		if slices.Contains(s.put(strconv.Itoa(i), nil), "real") {

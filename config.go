@@ -1,0 +1,252 @@
+package robots
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/netip"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+
+	"github.com/caddyrobots/caddy-robots/internal/agent"
+	"github.com/caddyrobots/caddy-robots/internal/ban"
+	"github.com/caddyrobots/caddy-robots/internal/policy"
+	"github.com/caddyrobots/caddy-robots/internal/store"
+	"github.com/caddyrobots/caddy-robots/internal/verify"
+)
+
+// The option types, with their checks and their translation for the engine.
+
+// Action is what is done with a request that is refused.
+type Action struct {
+	// `deny` answers with a line of plain text that quotes the rule. `error`
+	// raises an error for the server's error routes. `abort` closes the
+	// connection with no answer, except behind a trusted proxy. `tarpit` drips
+	// the refusal out, to at most 1000 clients at once. Search engines get
+	// `deny` in place of the last two. Default: `deny`.
+	Name string `json:"action,omitempty"`
+
+	// The status of `deny` or `error`, from 400 to 599. Default: 403.
+	StatusCode int `json:"status_code,omitempty"`
+
+	// How long `tarpit` takes. Default: 30s.
+	Duration caddy.Duration `json:"duration,omitempty"`
+}
+
+func (a *Action) validate() error {
+	switch {
+	case a == nil:
+		return nil
+	case a.StatusCode != 0 && (a.StatusCode < 400 || a.StatusCode > 599 || a.Name == policy.Abort || a.Name == policy.Tarpit):
+		return badStatus(strconv.Itoa(a.StatusCode))
+	case a.Duration < 0 || a.Duration > 0 && a.Name != policy.Tarpit:
+		return errors.New("bad duration: expected one above zero, and only for tarpit")
+	}
+	return oneOf("action", cmp.Or(a.Name, policy.Deny), policy.Deny, policy.Error, policy.Abort, policy.Tarpit)
+}
+
+func badStatus(status string) error {
+	return fmt.Errorf("bad status %q: expected a number from 400 to 599, after deny or error", status)
+}
+
+func (a *Action) action() policy.Action {
+	a = cmp.Or(a, new(Action))
+	return policy.Action{Kind: a.Name, Status: a.StatusCode, Duration: time.Duration(a.Duration)}
+}
+
+// CrawlDelay configures the enforcement of Crawl-delay.
+type CrawlDelay struct {
+	// `reject` answers an early request with 429 and Retry-After. `wait`
+	// holds it until its turn. `off` ignores Crawl-delay. Default: `reject`.
+	Mode string `json:"mode,omitempty"`
+
+	// The longest that `wait` holds a request; one whose turn is further off
+	// is rejected. Default: 10s.
+	MaxWait caddy.Duration `json:"max_wait,omitempty"`
+
+	// How many requests a rested bot may make at once. Default: 1.
+	Burst int `json:"burst,omitempty"`
+
+	// Apply the `*` group's delay also to the search engines that say they
+	// ignore it (Google, Yandex, Apple). Days of 429s take a site out of their
+	// index. Default: they are paced only by a group that names them.
+	IncludeSearchEngines bool `json:"include_search_engines,omitempty"`
+}
+
+const (
+	delayReject = "reject"
+	delayWait   = "wait"
+	delayOff    = "off"
+
+	defaultMaxWait = 10 * time.Second
+	maxBurst       = 100_000
+)
+
+func (c *CrawlDelay) validate() error {
+	switch {
+	case c == nil:
+		return nil
+	case c.Burst < 0 || c.Burst > maxBurst:
+		return fmt.Errorf("crawl_delay: bad burst %d: expected 1 to %d", c.Burst, maxBurst)
+	case c.MaxWait < 0:
+		return errors.New("crawl_delay: expected a max_wait above zero")
+	case c.MaxWait != 0 && c.Mode != delayWait:
+		return errors.New("crawl_delay: max_wait is only for the mode wait")
+	case c.Mode == delayOff && (c.Burst != 0 || c.IncludeSearchEngines):
+		return errors.New("crawl_delay: expected no options with off")
+	case c.Mode == "":
+		return nil
+	}
+	return oneOf("crawl_delay mode", c.Mode, delayReject, delayWait, delayOff)
+}
+
+func (c *CrawlDelay) pacing() policy.Pacing {
+	if c == nil {
+		return policy.Pacing{}
+	}
+	pacing := policy.Pacing{Burst: c.Burst, Off: c.Mode == delayOff, IncludeSearchEngines: c.IncludeSearchEngines}
+	if c.Mode == delayWait {
+		pacing.MaxWait = orDefault(c.MaxWait, defaultMaxWait)
+	}
+	return pacing
+}
+
+// Ban configures the banning of repeat offenders. A disallowed request is a
+// strike, and so is a second 429 before the same turn. Search engines earn none.
+type Ban struct {
+	// How many strikes earn a ban. Default: 10.
+	After int `json:"after,omitempty"`
+
+	// How long a strike counts. Default: 10m.
+	Within caddy.Duration `json:"within,omitempty"`
+
+	// How long a first ban lasts. Each repeat doubles it. Default: 1h.
+	For caddy.Duration `json:"for,omitempty"`
+
+	// The longest ban. Default: 7d, or `for` if that is longer.
+	Max caddy.Duration `json:"max,omitempty"`
+
+	// `bot` bans the offender's name at its address. `address` also bans
+	// browsers and other crawlers there, search engines aside. Default: `bot`.
+	Scope string `json:"scope,omitempty"`
+
+	// What a banned bot gets. A banned browser always gets a page on which
+	// it can lift the ban. Default: deny with 403.
+	Action *Action `json:"action,omitempty"`
+}
+
+const (
+	scopeBot     = "bot"
+	scopeAddress = "address"
+)
+
+func (b *Ban) validate() error {
+	switch {
+	case b == nil:
+		return nil
+	case b.After < 0 || b.Within < 0 || b.For < 0 || b.Max < 0:
+		return errors.New("ban: expected after, within, for and max above zero")
+	case b.Max != 0 && b.Max < b.For:
+		return errors.New("ban: expected a max that is no shorter than for")
+	case time.Duration(max(b.Within, b.For, b.Max)) > ban.Longest:
+		return errors.New("ban: expected durations of at most 3650d")
+	}
+	return cmp.Or(oneOf("ban scope", cmp.Or(b.Scope, scopeBot), scopeBot, scopeAddress), b.Action.validate())
+}
+
+func (h *Handler) punishment() (p policy.Punishment, err error) {
+	b := cmp.Or(h.Ban, new(Ban))
+	p = policy.Punishment{
+		CountStrikes: h.Ban != nil, WholeAddress: b.Scope == scopeAddress, Action: b.Action.action(),
+		Strikes: store.Limit{After: b.After, Within: time.Duration(b.Within)},
+		Term:    ban.Term{First: time.Duration(b.For), Max: time.Duration(b.Max)},
+		Grace:   time.Duration(*cmp.Or(h.Grace, new(caddy.Duration(policy.DefaultGrace)))),
+	}.WithDefaults()
+	if p.Grace < 0 {
+		return p, errors.New("expected a grace of zero or more")
+	}
+	if h.Trap != "" {
+		p.Trap, err = policy.ParseTrap(h.Trap)
+	}
+	return p, err
+}
+
+func (h *Handler) validatePunishment() error {
+	_, err := h.punishment()
+	return cmp.Or(err, h.Ban.validate())
+}
+
+// Verify configures the checking of a bot's name against its operator's
+// published address ranges and reverse DNS. No request waits for a look-up.
+type Verify struct {
+	// The DNS servers to ask, in order, each an IP address with an optional
+	// port. Default: the system's.
+	Resolvers []string `json:"resolvers,omitempty"`
+
+	// For a bot's name, the URLs, files and CIDR ranges that together hold its
+	// addresses. They replace the methods that are built in for that bot.
+	Ranges map[string][]string `json:"ranges,omitempty"`
+
+	// `demote` treats a false claimant as a crawler with no privileges. `deny`
+	// refuses it everything, as `on_disallow` says. Default: `demote`.
+	Impostors string `json:"impostors,omitempty"`
+}
+
+const (
+	impostorsDemote = "demote"
+	impostorsDeny   = "deny"
+)
+
+func (c *Verify) validate() error {
+	if c == nil {
+		return nil
+	}
+	for bot, sources := range c.Ranges {
+		if len(sources) == 0 {
+			return fmt.Errorf("ranges of %s: expected at least one URL, file or range", bot)
+		}
+		for _, source := range sources {
+			if err := verify.CheckSource(source); err != nil {
+				return err
+			}
+		}
+	}
+	_, err := c.resolvers()
+	return errors.Join(err, oneOf("impostors", cmp.Or(c.Impostors, impostorsDemote), impostorsDemote, impostorsDeny))
+}
+
+func (c *Verify) resolvers() (addresses []string, _ error) {
+	for _, text := range c.Resolvers {
+		address, err := netip.ParseAddrPort(text)
+		if ip, ipErr := netip.ParseAddr(strings.Trim(text, "[]")); ipErr == nil {
+			address, err = netip.AddrPortFrom(ip, 53), nil
+		}
+		if err != nil {
+			return nil, fmt.Errorf("bad resolver %q: expected an IP address, such as 192.0.2.53 or 192.0.2.53:5353", text)
+		}
+		addresses = append(addresses, address.String())
+	}
+	return addresses, nil
+}
+
+// methods returns the built-in methods, with the owner's in their place.
+func (c *Verify) methods(catalogue *agent.Catalogue) (map[string]verify.Method, error) {
+	own := map[string]verify.Method{}
+	for name, sources := range c.Ranges {
+		if catalogue.Lookup(name) == nil {
+			return nil, fmt.Errorf("ranges of unknown bot %q: expected a catalogued name, or one added with the option bot", name)
+		}
+		method := own[catalogue.KeyOf(name)]
+		for _, source := range sources {
+			method.Ranges = append(method.Ranges, caddy.NewReplacer().ReplaceKnown(source, ""))
+		}
+		own[catalogue.KeyOf(name)] = method
+	}
+	methods := verify.Published()
+	maps.Copy(methods, own)
+	return methods, nil
+}

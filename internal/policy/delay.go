@@ -1,0 +1,82 @@
+package policy
+
+import (
+	"time"
+
+	"github.com/caddyrobots/caddy-robots/internal/agent"
+	"github.com/caddyrobots/caddy-robots/internal/origin"
+	"github.com/caddyrobots/caddy-robots/internal/store"
+	"github.com/caddyrobots/caddy-robots/robotstxt"
+)
+
+// Pacing is how Crawl-delay is enforced.
+type Pacing struct {
+	// MaxWait is how long a request may be held for its turn.
+	MaxWait              time.Duration
+	Burst                int
+	Off                  bool
+	IncludeSearchEngines bool
+}
+
+// DelayFor returns the delay that is enforced on a client under a group: zero if none is.
+func (e *Engine) DelayFor(group *robotstxt.Group, client agent.Client) (time.Duration, robotstxt.Line) {
+	// Days of 429s take a site out of the index of an engine that never reads the line.
+	spared := client.Is(agent.IgnoresCrawlDelay) && group.Name() == "*" && !e.Pacing.IncludeSearchEngines
+	if spared || e.Pacing.Off {
+		return 0, robotstxt.Line{}
+	}
+	return group.CrawlDelay()
+}
+
+func (j *judgement) delay(star *robotstxt.Group) (time.Duration, robotstxt.Line) {
+	delay, line := j.DelayFor(j.Group, j.Client)
+	if star != nil {
+		if other, otherLine := j.DelayFor(star, agent.Client{}); other > delay {
+			return other, otherLine
+		}
+	}
+	return delay, line
+}
+
+// takeTurn asks the client's clock for a turn.
+func (j *judgement) takeTurn(delay time.Duration, line robotstxt.Line) {
+	key := j.clockKey()
+	turn := j.Store.Take(j.now, key, store.Pace{Delay: delay, Burst: max(1, j.Pacing.Burst), MaxWait: j.Pacing.MaxWait, Slack: j.Imprecision})
+	if j.Wait = turn.Wait; j.Wait > 0 {
+		j.Line = line
+	}
+	if turn.Granted {
+		j.Clock = new(key)
+		return
+	}
+	j.Verdict = TooFast
+	j.punishTooFast(key, delay)
+}
+
+// clockKey says which requests share a clock.
+func (j *judgement) clockKey() store.Key {
+	key := store.Key{Host: j.Host, Name: j.Client.Key(), Catalogued: j.Client.Catalogued()}
+	if j.Client.Class != agent.Crawler {
+		key.Network = origin.Prefix(j.ClientIP(), 32, 128)
+		return key
+	}
+	// Anyone can send a header; a forger must not spend the real bot's turns.
+	key.Identity = j.Identity
+	if j.Identity == origin.Impostor || j.Identity == origin.Unknown && j.Client.Is(agent.SearchEngine) {
+		key.Network = origin.Prefix(j.ClientIP(), 24, 48)
+	}
+	return key
+}
+
+// Answered takes the status of the site's answer. A redirect gives its turn back, as the client follows it at once.
+func (e *Engine) Answered(d *Decision, status int) {
+	if d.Clock != nil && origin.IsRedirect(status) {
+		e.Store.GiveBack(*d.Clock)
+	}
+}
+
+// CancelWait refuses a request that could not be held until its turn, which is still remaining away.
+func (e *Engine) CancelWait(d *Decision, remaining time.Duration) {
+	e.Store.GiveBack(*d.Clock)
+	d.Verdict, d.Wait, d.Clock, d.Action = TooFast, remaining, nil, tooManyRequests
+}

@@ -1,0 +1,260 @@
+package robots
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+	"go.uber.org/zap"
+
+	"github.com/caddyrobots/caddy-robots/internal/agent"
+	"github.com/caddyrobots/caddy-robots/internal/lint"
+	"github.com/caddyrobots/caddy-robots/internal/policy"
+	"github.com/caddyrobots/caddy-robots/internal/source"
+)
+
+const (
+	defaultRefresh = 10 * time.Second
+	// Reading the file again is cheap, and sees what a time stamp can miss.
+	diskRefresh = time.Second
+	// The longest name of a file on common file systems.
+	maxPathElement = 255
+)
+
+// files finds the robots.txt that applies to a request.
+type files struct {
+	inline    *source.File
+	cache     *source.Cache
+	catalogue *agent.Catalogue
+	logger    *zap.Logger
+	// path is the file on disk, or empty if the site itself is asked.
+	path string
+	// id tells this handler's rules from another's for the same host.
+	id policy.HandlerID
+	// initial is the fingerprint of the file that was read at load, if one was.
+	initial    uint64
+	robotsTag  bool
+	perRequest bool // path holds placeholders
+}
+
+func (h *Handler) validateSource() error {
+	switch {
+	case h.File != "" && h.Inline != "":
+		return errors.New("expected file or inline, not both")
+	case strings.Contains(h.File, "*"):
+		return fmt.Errorf("bad file %q: expected the path of a robots.txt; to cover only some paths, use a named matcher", h.File)
+	case h.Refresh < 0:
+		return errors.New("expected a refresh above zero")
+	case h.Refresh != 0 && (h.File != "" || h.Inline != ""):
+		return errors.New("refresh is only for a robots.txt that the site itself serves: expected no file or inline with it")
+	}
+	return nil
+}
+
+func (h *Handler) newFiles(id policy.HandlerID) (*files, error) {
+	f := &files{id: id, catalogue: h.catalogue, logger: h.logger, robotsTag: h.XRobotsTag, path: caddy.NewReplacer().ReplaceKnown(h.File, "")}
+	f.perRequest = strings.Contains(f.path, "{")
+	compiler := source.NewCompiler(source.Additions{Append: h.Append, Trap: h.engine.Punishment.Trap, RobotsTag: h.XRobotsTag}, f.logLoad)
+	f.cache = &source.Cache{Compiler: compiler, Report: f.logFailure, Refresh: diskRefresh, Failures: &h.state.loadFailures}
+
+	var first *source.File
+	var err error
+	switch {
+	case h.Inline != "":
+		first, err = compiler.Compile("inline", []byte(h.Inline))
+		f.inline = first
+	case h.File == "":
+		f.cache.Refresh, f.cache.Limits = orDefault(h.Refresh, defaultRefresh), &h.state.fetches
+	case f.path == "":
+		err = fmt.Errorf("%s is empty: expected the path of a robots.txt", h.File)
+	case !strings.Contains(h.File, "{"):
+		var body []byte
+		if body, err = source.ReadFile(f.path); err == nil {
+			first, err = f.cache.Preload(f.path, body)
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("loading robots.txt: %w", err)
+	}
+	if first != nil {
+		f.initial = first.Fingerprint
+	}
+	return f, nil
+}
+
+func (f *files) fromSite() bool { return f.inline == nil && f.path == "" }
+
+// get returns the file for a request, or nil.
+func (f *files) get(v *visit, wait source.WaitMode) *source.File {
+	if f.inline != nil {
+		return f.inline
+	}
+	key, prepare := v.Host, func() source.Load { return askSite(v.http, v.Host) }
+	if !f.fromSite() {
+		if key = f.path; f.perRequest {
+			var err error
+			if key, err = expandPath(replacer(v.http), f.path, v.Host); err != nil {
+				f.logFailure(f.path, nil, err)
+				return nil
+			}
+		}
+		// A disk is quick, and only by waiting does an edit reach the first request after a quiet spell.
+		if prepare = func() source.Load { return readDisk(key) }; wait == source.NoWait {
+			wait = source.WaitBriefly
+		} else {
+			wait = source.WaitForRefresh
+		}
+	}
+	file, wasFresh := f.cache.Get(v.http.Context(), v.now(), key, wait, prepare)
+	if !wasFresh {
+		v.time = time.Now() // a load can take seconds
+	}
+	return file
+}
+
+func readDisk(path string) source.Load {
+	return func(context.Context) ([]byte, error) { return source.ReadFile(path) }
+}
+
+// expandPath fills in placeholders so that no value can lead out of its folder.
+func expandPath(repl *caddy.Replacer, template, host string) (string, error) {
+	return repl.ReplaceFunc(template, func(name string, value any) (any, error) {
+		text := caddy.ToString(value)
+		if name == "http.request.host" {
+			text = host
+		}
+		if name == "http.vars.root" && isOwnersRoot(text, host) {
+			return text, nil
+		}
+		if strings.Trim(text, ".") == "" || len(text) > maxPathElement || strings.ContainsAny(text, "/\\\x00") {
+			return nil, fmt.Errorf("{%s} is %.64q, which is not the name of a file or folder", name, text)
+		}
+		return text, nil
+	})
+}
+
+// isOwnersRoot allows ".." only at the start of a root, where no host's name can have put it.
+func isOwnersRoot(root, host string) bool {
+	elements := strings.Split(filepath.ToSlash(root), "/")
+	for host != "" && len(elements) > 1 && elements[0] == ".." {
+		elements = elements[1:]
+	}
+	return root != "" && !slices.Contains(elements, "..")
+}
+
+func (f *files) logLoad(origin, text string) {
+	const mostLogged = 20
+	findings := lint.Check(text, f.catalogue, lint.Options{RobotsTag: f.robotsTag}).Findings
+	f.logger.Info("loaded robots.txt", zap.String("source", origin), zap.Int("bytes", len(text)), zap.Int("findings", len(findings)))
+	for _, finding := range lint.MostSerious(findings, mostLogged) {
+		level := zap.InfoLevel
+		if finding.Serious {
+			level = zap.WarnLevel
+		}
+		f.logger.Log(level, "a line of robots.txt may not do what was meant", zap.String("source", origin), zap.Int("line", finding.Line),
+			zap.String("kind", finding.Kind), zap.String("effect", finding.Effect), zap.String("fix", finding.Fix))
+	}
+}
+
+func (f *files) logFailure(origin string, inForce *source.File, err error) {
+	level, message := zap.WarnLevel, "cannot load robots.txt; no rules are enforced"
+	switch missing := errors.Is(err, source.ErrMissing); {
+	case missing && inForce != nil:
+		level, message = zap.InfoLevel, "the site has no robots.txt; only the configuration's lines are enforced"
+	case missing:
+		message = "the site has no robots.txt; no rules are enforced"
+	case inForce != nil:
+		message = "cannot load robots.txt; the last good copy holds"
+	case errors.Is(err, source.ErrBusy):
+		message = "robots.txt was not fetched; the request passes unjudged"
+	}
+	if entry := f.logger.Check(level, message); entry != nil {
+		entry.Write(zap.String("source", origin), zap.Error(err))
+	}
+}
+
+// subrequestKey marks the module's own request for /robots.txt. No client can forge a context value.
+type subrequestKey struct{}
+
+// subrequestAddress is not loopback, which sites trust with more than they show the public.
+const subrequestAddress = "0.0.0.0:0"
+
+// isSubrequest looks at the address first, as a search of the whole context costs more.
+func isSubrequest(ctx context.Context, remoteAddr string) bool {
+	return remoteAddr == subrequestAddress && ctx.Value(subrequestKey{}) != nil
+}
+
+// askSite returns a load that requests /robots.txt through the visitor's server.
+// Of the visitor's request it keeps the listener and the scheme, and nothing else.
+func askSite(visitor *http.Request, host string) source.Load {
+	server := visitor.Context().Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
+	httpServer := visitor.Context().Value(http.ServerContextKey)
+	listener := visitor.Context().Value(http.LocalAddrContextKey)
+	start := &url.URL{Scheme: "http", Host: host, Path: "/robots.txt"}
+	if strings.Contains(host, ":") {
+		start.Host = "[" + host + "]"
+	}
+	if visitor.TLS != nil {
+		start.Scheme = "https"
+	}
+	return func(ctx context.Context) ([]byte, error) {
+		ctx = context.WithValue(ctx, subrequestKey{}, true)
+		ctx = context.WithValue(ctx, http.ServerContextKey, httpServer)
+		ctx = context.WithValue(ctx, http.LocalAddrContextKey, listener)
+		return source.Fetch(ctx, start, func(ctx context.Context, w *source.Response, target *url.URL) error {
+			return serveInProcess(server, w, newSubrequest(ctx, target))
+		})
+	}
+}
+
+func newSubrequest(ctx context.Context, target *url.URL) *http.Request {
+	r := &http.Request{
+		Method: http.MethodGet, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
+		Host:       target.Host,
+		URL:        &url.URL{Path: target.Path, RawPath: target.RawPath, RawQuery: target.RawQuery},
+		RequestURI: target.RequestURI(),
+		Header:     http.Header{"User-Agent": {"caddy-robots"}},
+		Body:       http.NoBody,
+		RemoteAddr: subrequestAddress,
+	}
+	if target.Scheme == "https" {
+		r.TLS = &tls.ConnectionState{Version: tls.VersionTLS13, HandshakeComplete: true, ServerName: target.Hostname()}
+	}
+	return r.WithContext(ctx)
+}
+
+// serveInProcess runs the server's routes. Server.ServeHTTP would write the request
+// to the access log, and would let handle_errors dress an outage up as a page.
+func serveInProcess(server *caddyhttp.Server, w *source.Response, r *http.Request) (err error) {
+	defer func() {
+		// reverse_proxy panics on a cut body, and net/http is not here to recover.
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the site's answer broke off: %v", cause)
+		}
+	}()
+	unanswered := caddyhttp.HandlerFunc(func(http.ResponseWriter, *http.Request) error { return nil })
+	r = caddyhttp.PrepareRequest(r, caddy.NewReplacer(), w, server)
+	original := *r.URL
+	err = server.Routes.Compile(unanswered).ServeHTTP(w, r)
+
+	failure, hasStatus := errors.AsType[caddyhttp.HandlerError](err)
+	if !hasStatus || w.Started() || failure.StatusCode < http.StatusBadRequest || failure.StatusCode >= http.StatusInternalServerError {
+		return err
+	}
+	// Some sites try their files first, and hand what is not there to an application.
+	if failure.StatusCode == http.StatusNotFound && server.Errors != nil {
+		r.URL, r.RequestURI = &original, original.RequestURI()
+		_ = server.Errors.Routes.Compile(unanswered).ServeHTTP(w, server.Errors.WithError(r, err)) // the 404 stands
+	}
+	w.WriteHeader(failure.StatusCode)
+	return nil
+}
