@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/caddyrobots/caddy-robots/internal/display"
+	"github.com/caddyrobots/caddy-robots/internal/policy"
 	"github.com/caddyrobots/caddy-robots/internal/stats"
 )
 
@@ -35,7 +36,9 @@ func printScorecards(w io.Writer, s stats.Snapshot, replayed bool) {
 	}
 	fmt.Fprintln(w)
 	printBots(w, bound, []string{"DISALLOWED", "TOO FAST", extra, "LINE MOST BROKEN"}, func(b stats.Bot) []string {
-		cells := []string{orDash(b.Disallowed, display.Count), orDash(b.TooFast, display.Count), orDash(b.Banned+b.Impostor, display.Count), ""}
+		disallowed, tooFast := b.Verdicts[policy.Disallowed], b.Verdicts[policy.TooFast]
+		others := b.Verdicts.Refused() - disallowed - tooFast
+		cells := []string{orDash(disallowed, display.Count), orDash(tooFast, display.Count), orDash(others, display.Count), ""}
 		if replayed {
 			cells[2] = orDash(b.BytesSaved, display.Bytes)
 		}

@@ -1,9 +1,11 @@
 package policy
 
-// Verdict is what became of a request.
+import "slices"
+
+// Verdict is the outcome of judging a request.
 type Verdict uint8
 
-// The verdicts, from the mildest to the hardest. Each has a row in the table below.
+// The verdicts, from the mildest to the most severe. Each has a row in the table below.
 const (
 	Unbound Verdict = iota
 	Exempt
@@ -13,23 +15,37 @@ const (
 	Banned
 	Impostor
 
-	// Verdicts is how many there are.
+	// Verdicts is the number of verdicts.
 	Verdicts = iota
 )
 
-// verdicts is all that the metrics, the statistics and the report know of a verdict.
+// verdicts describes each verdict to the metrics, the statistics and the report.
 var verdicts = [Verdicts]struct {
-	name    string
+	name    string // in JSON, metrics and logs
 	refuses bool
+	color   string // in the report's chart
+	label   string // after a count in a bot's list of violations
+	order   int    // the position in that list
 }{
-	Unbound:    {"unbound", false},
-	Exempt:     {"exempt", false},
-	Allowed:    {"allowed", false},
-	TooFast:    {"too_fast", true},
-	Disallowed: {"disallowed", true},
-	Banned:     {"banned", true},
-	Impostor:   {"impostor", true},
+	Unbound:    {name: "unbound", color: "#a5aebe"},
+	Exempt:     {name: "exempt", color: "#58c0b4"},
+	Allowed:    {name: "allowed", color: "#3f8fd8"},
+	TooFast:    {name: "too_fast", color: "#f0ab35", refuses: true, label: "too fast", order: 2},
+	Disallowed: {name: "disallowed", color: "#e0505c", refuses: true, label: "disallowed", order: 1},
+	Banned:     {name: "banned", color: "#8c56c9", refuses: true, label: "banned", order: 3},
+	Impostor:   {name: "impostor", color: "#8a5a3c", refuses: true, label: "as an impostor", order: 4},
 }
+
+// Refusals lists the verdicts that refuse a request, in the order that a scorecard shows them.
+var Refusals = func() (list []Verdict) {
+	for v := range Verdict(Verdicts) {
+		if v.Refuses() {
+			list = append(list, v)
+		}
+	}
+	slices.SortStableFunc(list, func(a, b Verdict) int { return verdicts[a].order - verdicts[b].order })
+	return list
+}()
 
 func (v Verdict) String() string { return verdicts[v].name }
 
@@ -38,3 +54,9 @@ func (v Verdict) MarshalText() ([]byte, error) { return []byte(v.String()), nil 
 
 // Refuses reports whether enforcing the verdict keeps the request from the site.
 func (v Verdict) Refuses() bool { return verdicts[v].refuses }
+
+// Color returns the verdict's CSS color.
+func (v Verdict) Color() string { return verdicts[v].color }
+
+// Label returns the words that follow a count of refusals, as in "3 too fast".
+func (v Verdict) Label() string { return verdicts[v].label }

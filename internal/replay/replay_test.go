@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/caddyrobots/caddy-robots/internal/agent"
+	"github.com/caddyrobots/caddy-robots/internal/policy"
 	"github.com/caddyrobots/caddy-robots/robotstxt"
 )
 
@@ -53,7 +54,7 @@ func run(t *testing.T, host string, texts ...string) (Result, error) {
 func wantTooFast(t *testing.T, want int64, texts ...string) {
 	t.Helper()
 	result, err := run(t, "", texts...)
-	if err != nil || result.Bots[0].TooFast != want || result.Bots[0].Requests != result.Lines {
+	if err != nil || result.Bots[0].Verdicts[policy.TooFast] != want || result.Bots[0].Requests != result.Lines {
 		t.Errorf("got %+v, %v, want %d too fast", result.Bots, err, want)
 	}
 }
@@ -68,7 +69,7 @@ func TestFigures(t *testing.T) {
 	bot, tool := result.Bots[0], result.Bots[1]
 	for what, pair := range map[string][2]int64{
 		"lines": {result.Lines, 10}, "unreadable": {result.Unreadable, 1}, "skipped": {result.Skipped, 1}, "people": {result.People, 1},
-		"requests": {bot.Requests, 6}, "disallowed": {bot.Disallowed, 2}, "too fast": {bot.TooFast, 1}, "saved": {bot.BytesSaved, 3000},
+		"requests": {bot.Requests, 6}, "disallowed": {bot.Verdicts[policy.Disallowed], 2}, "too fast": {bot.Verdicts[policy.TooFast], 1}, "saved": {bot.BytesSaved, 3000},
 		"reads of the file": {bot.FileReads, 1}, "line most broken": {int64(bot.MostBroken.Number), 2},
 		"the tool's refusals": {tool.Refused(), 0}, "under apply_to": {tool.WouldHit, 1},
 	} {

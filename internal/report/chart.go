@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,9 +13,6 @@ import (
 
 // A few bars across a whole page would look like a wall.
 const fewestColumns = 30
-
-// From the bottom up: refusals stand on the axis, where they are easiest to compare.
-var stack = []policy.Verdict{policy.Impostor, policy.Banned, policy.Disallowed, policy.TooFast, policy.Allowed, policy.Exempt, policy.Unbound}
 
 // chart is stacked bars, in a box one unit wide for each column and 100 high.
 // Its labels are HTML, so that they keep their size on a phone.
@@ -44,7 +42,16 @@ type series struct {
 	Count   int64
 }
 
-func label(v policy.Verdict) string { return strings.ReplaceAll(v.String(), "_", " ") }
+// stack returns the verdicts that occur, the most severe first.
+// That puts the refusals on the axis, where they are easiest to compare.
+func stack(tally stats.Tally) (list []series) {
+	for i, count := range slices.Backward(tally[:]) {
+		if verdict := policy.Verdict(i); count > 0 {
+			list = append(list, series{verdict, strings.ReplaceAll(verdict.String(), "_", " "), count})
+		}
+	}
+	return list
+}
 
 func newChart(s stats.Snapshot) (c chart) {
 	if len(s.Timeline) == 0 {
@@ -59,11 +66,7 @@ func newChart(s stats.Snapshot) (c chart) {
 	for x, period := range s.Timeline {
 		c.Bars = append(c.Bars, c.bar(x, period))
 	}
-	for _, verdict := range stack {
-		if count := s.Verdicts[verdict]; count > 0 {
-			c.Legend = append(c.Legend, series{verdict, label(verdict), count})
-		}
-	}
+	c.Legend = stack(s.Verdicts)
 	layout := "2 Jan 15:04"
 	if step >= 24*time.Hour {
 		layout = "2 Jan 2006"
@@ -77,13 +80,11 @@ func newChart(s stats.Snapshot) (c chart) {
 
 func (c *chart) bar(x int, period stats.Period) bar {
 	b, y := bar{X: x, Title: when(period.Start)}, 100.0
-	for _, verdict := range stack {
-		if count := period.Verdicts[verdict]; count > 0 {
-			height := 100 * float64(count) / float64(c.Top)
-			y -= height
-			b.Pieces = append(b.Pieces, piece{verdict, fmt.Sprintf("%.2f", y), fmt.Sprintf("%.2f", height)})
-			b.Title += "\n" + display.Count(count) + " " + label(verdict)
-		}
+	for _, s := range stack(period.Verdicts) {
+		height := 100 * float64(s.Count) / float64(c.Top)
+		y -= height
+		b.Pieces = append(b.Pieces, piece{s.Verdict, fmt.Sprintf("%.2f", y), fmt.Sprintf("%.2f", height)})
+		b.Title += "\n" + display.Count(s.Count) + " " + s.Label
 	}
 	return b
 }

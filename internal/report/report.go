@@ -14,6 +14,7 @@ import (
 	"github.com/caddyrobots/caddy-robots/internal/ban"
 	"github.com/caddyrobots/caddy-robots/internal/display"
 	"github.com/caddyrobots/caddy-robots/internal/lint"
+	"github.com/caddyrobots/caddy-robots/internal/policy"
 	"github.com/caddyrobots/caddy-robots/internal/stats"
 )
 
@@ -23,12 +24,13 @@ var (
 	//go:embed report.html
 	pageHTML string
 	//go:embed report.css
-	pageCSS    string
+	baseCSS    string
+	pageCSS    = baseCSS + verdictCSS()
 	pageDigest = sha256.Sum256([]byte(pageCSS))
 
 	page = template.Must(template.New("report").Funcs(template.FuncMap{
 		"inert": display.Inert, "count": display.Count[int64], "plural": display.Plural[int64], "bytes": display.Bytes,
-		"when": when, "percent": percent, "share": share, "allowance": allowance,
+		"when": when, "percent": percent, "share": share, "allowance": allowance, "violations": violations, "overPace": overPace,
 	}).Parse(pageHTML))
 )
 
@@ -74,7 +76,7 @@ func (r Report) Write(w io.Writer) error {
 		Hypothetical: r.Replay || r.OnlyMonitored(), NamesHosts: r.Hosts > 1,
 	}
 	for _, bot := range r.Bots {
-		if v.Saved += bot.BytesSaved; bot.Refused() > 0 {
+		if v.Saved += bot.BytesSaved; bot.Verdicts.Refused() > 0 {
 			v.Offenders++
 		}
 	}
@@ -83,6 +85,29 @@ func (r Report) Write(w io.Writer) error {
 	v.Unbound, v.MoreUnbound = clip(unbound)
 	v.Findings = lint.MostSerious(r.Findings, mostRows)
 	return page.Execute(w, v)
+}
+
+// verdictCSS returns a class for each verdict, which sets its color.
+func verdictCSS() (css string) {
+	for verdict := range policy.Verdict(policy.Verdicts) {
+		css += fmt.Sprintf(".%s { --color: %s }\n", verdict, verdict.Color())
+	}
+	return css
+}
+
+// violations returns a bot's refusals by verdict, such as "3 too fast".
+func violations(b stats.Bot) (list []string) {
+	for _, verdict := range policy.Refusals {
+		if count := b.Verdicts[verdict]; count > 0 {
+			list = append(list, display.Count(count)+" "+verdict.Label())
+		}
+	}
+	return list
+}
+
+// overPace reports whether a bot was too fast, and its busiest minute shows it.
+func overPace(b stats.Bot) bool {
+	return b.Delay != 0 && b.Verdicts[policy.TooFast] > 0 && b.BusiestMinute > allowance(b.Delay)
 }
 
 func clip(bots []stats.Bot) (shown []stats.Bot, more int64) {

@@ -1,7 +1,10 @@
 package stats
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -39,7 +42,7 @@ func (s Snapshot) OnlyMonitored() bool {
 // Split returns the bots that a group or a ban has bound, and the others, those that apply_to would hit most first.
 func (s Snapshot) Split() (bound, unbound []Bot) {
 	for _, b := range s.Bots {
-		if b.Unbound < b.Requests {
+		if b.Verdicts[policy.Unbound] < b.Requests {
 			bound = append(bound, b)
 		} else {
 			unbound = append(unbound, b)
@@ -57,12 +60,9 @@ type Bot struct {
 	Operator     string `json:"operator,omitempty"`
 	SearchEngine bool   `json:"search_engine,omitempty"`
 
-	Requests   int64 `json:"requests"`
-	Unbound    int64 `json:"unbound"`
-	Disallowed int64 `json:"disallowed"`
-	TooFast    int64 `json:"too_fast"`
-	Banned     int64 `json:"banned"`
-	Impostor   int64 `json:"impostor"`
+	Requests int64 `json:"requests"`
+	// Verdicts are flat fields in the JSON, which has only unbound and the refusals.
+	Verdicts   Tally `json:"-"`
 	BytesSaved int64 `json:"bytes_saved,omitempty"`
 	WouldHit   int64 `json:"apply_to_would_refuse,omitempty"`
 
@@ -74,8 +74,24 @@ type Bot struct {
 	MostBroken    *Line   `json:"most_broken,omitempty"`
 }
 
-// Refused returns how many of the bot's requests broke a rule or met a ban.
-func (b Bot) Refused() int64 { return b.Disallowed + b.TooFast + b.Banned + b.Impostor }
+// plainBot is a Bot without its JSON methods.
+type plainBot Bot
+
+// MarshalJSON writes the tagged fields, with the counts by verdict after "requests".
+func (b Bot) MarshalJSON() ([]byte, error) {
+	data, err := json.Marshal(plainBot(b))
+	requests := fmt.Appendf(nil, `,"requests":%d`, b.Requests) // no string can hold this, as its quotes would be escaped
+	counts := slices.Clone(requests)
+	for _, verdict := range append([]policy.Verdict{policy.Unbound}, policy.Refusals...) {
+		counts = fmt.Appendf(counts, ",%q:%d", verdict, b.Verdicts[verdict])
+	}
+	return bytes.Replace(data, requests, counts, 1), err
+}
+
+// UnmarshalJSON reads what MarshalJSON writes.
+func (b *Bot) UnmarshalJSON(data []byte) error {
+	return cmp.Or(json.Unmarshal(data, (*plainBot)(b)), json.Unmarshal(data, &b.Verdicts))
+}
 
 // Label returns the name, or what stands for it where the header has none.
 func (b Bot) Label() string {
@@ -144,7 +160,7 @@ func summarize(sites map[string]*site, hosts int) Snapshot {
 		sum.Bots = append(sum.Bots, c.scorecard(key.class))
 	}
 	slices.SortFunc(sum.Bots, func(a, b Bot) int {
-		return cmp.Or(cmp.Compare(b.Refused(), a.Refused()), cmp.Compare(b.Requests, a.Requests), strings.Compare(a.Name, b.Name), strings.Compare(a.Class, b.Class))
+		return cmp.Or(cmp.Compare(b.Verdicts.Refused(), a.Verdicts.Refused()), cmp.Compare(b.Requests, a.Requests), strings.Compare(a.Name, b.Name), strings.Compare(a.Class, b.Class))
 	})
 	lines := slices.SortedFunc(maps.Values(sum.lines), mostBrokenFirst)
 	sum.BrokenLines = append([]Line{}, lines[:min(len(lines), maxLinesShown)]...)
@@ -177,10 +193,8 @@ func (sum *summary) add(host string, s *site) {
 }
 
 func (c *card) scorecard(class agent.Class) Bot {
-	v := c.verdicts
 	b := Bot{
-		Name: c.name, Class: class.String(), Requests: v.Sum(), Unbound: v[policy.Unbound],
-		Disallowed: v[policy.Disallowed], TooFast: v[policy.TooFast], Banned: v[policy.Banned], Impostor: v[policy.Impostor],
+		Name: c.name, Class: class.String(), Requests: c.verdicts.Sum(), Verdicts: c.verdicts,
 		BytesSaved: c.bytes, WouldHit: c.wouldHit, FileReads: c.fileReads, LastFileRead: c.lastFileRead.UTC().Truncate(time.Second),
 		Delay: c.delay.Seconds(), BusiestMinute: c.busiest,
 	}

@@ -12,15 +12,18 @@ import (
 // Tally is a count for each verdict.
 type Tally [policy.Verdicts]int64
 
-// Sum returns the count of all requests.
-func (t Tally) Sum() int64 { return sum(t[:]) }
-
-// Refused returns the count of those whose verdict refuses them.
-func (t Tally) Refused() int64 { return sum(t[policy.TooFast:]) }
-
-func sum(counts []int64) (total int64) {
-	for _, count := range counts {
+// Sum returns the number of requests.
+func (t Tally) Sum() (total int64) {
+	for _, count := range t {
 		total += count
+	}
+	return total
+}
+
+// Refused returns the number of requests with a refusing verdict.
+func (t Tally) Refused() (total int64) {
+	for _, verdict := range policy.Refusals {
+		total += t[verdict]
 	}
 	return total
 }
@@ -40,12 +43,15 @@ func (t Tally) MarshalJSON() ([]byte, error) {
 	return json.Marshal(byName)
 }
 
-// UnmarshalJSON reads what MarshalJSON writes.
+// UnmarshalJSON reads the fields that are named after verdicts, and ignores any others.
 func (t *Tally) UnmarshalJSON(data []byte) error {
-	var byName map[string]int64
-	err := json.Unmarshal(data, &byName)
+	var fields map[string]json.RawMessage
+	err := json.Unmarshal(data, &fields)
+	*t = Tally{}
 	for verdict := range t {
-		t[verdict] = byName[policy.Verdict(verdict).String()]
+		if count := fields[policy.Verdict(verdict).String()]; count != nil && err == nil {
+			err = json.Unmarshal(count, &t[verdict])
+		}
 	}
 	return err
 }
