@@ -18,12 +18,9 @@ type site struct {
 	people atomic.Int64
 	_      [56]byte // bots write to the next cache line
 
-	mu     sync.Mutex
-	budget *budget
-	cards  map[cardKey]*card
-	// last saves hashing, as one bot tends to make most of the requests.
-	last      *card
-	lastKey   cardKey
+	mu        sync.Mutex
+	budget    *budget
+	cards     map[cardKey]*card
 	unlisted  int
 	folded    time.Time
 	timeline  timeline
@@ -57,13 +54,7 @@ func (s *site) count(e *Event) bool {
 
 func (s *site) card(now time.Time, client agent.Client) *card {
 	key := cardKey{client.Key(), client.Class}
-	if s.last != nil && s.lastKey == key {
-		return s.last
-	}
 	if c := s.cards[key]; c != nil {
-		if client.Catalogued() { // it is never folded, and its key is no client's text
-			s.last, s.lastKey = c, key
-		}
 		return c
 	}
 	catalogued := client.Catalogued() || client.Name == ""

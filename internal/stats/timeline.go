@@ -62,9 +62,6 @@ const maxPeriods = 120
 type timeline struct {
 	periods map[int64]*Tally // by the Unix second at which they start
 	level   int
-	// latest is the tally last asked for, of the seconds from from to before to.
-	latest   *Tally
-	from, to int64
 }
 
 // stepAt returns the length of a period in seconds. Each is a multiple of the one before.
@@ -78,12 +75,8 @@ func stepAt(level int) int64 {
 }
 
 func (t *timeline) at(second int64) *Tally {
-	if t.from <= second && second < t.to {
-		return t.latest
-	}
 	start := second - second%stepAt(t.level)
 	if tally := t.periods[start]; tally != nil {
-		t.latest, t.from, t.to = tally, start, start+stepAt(t.level)
 		return tally
 	}
 	if len(t.periods) >= maxPeriods {
