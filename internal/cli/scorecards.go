@@ -56,7 +56,7 @@ func orDash(n int64, format func(int64) string) string {
 	return format(n)
 }
 
-// printBots prints a table with more columns after the bots' own.
+// printBots prints a table of bots: name, class, requests, and then the given columns.
 func printBots(w io.Writer, bots []stats.Bot, headings []string, cells func(stats.Bot) []string) {
 	rows := [][]string{append([]string{"BOT", "CLASS", "REQUESTS"}, headings...)}
 	for _, b := range bots[:min(len(bots), mostRows)] {
@@ -68,7 +68,7 @@ func printBots(w io.Writer, bots []stats.Bot, headings []string, cells func(stat
 	}
 }
 
-// printColumns aligns all but the named columns to the right, which a tabwriter cannot mix.
+// printColumns prints a table, right-aligned except for the named columns. A tabwriter cannot mix the two.
 func printColumns(w io.Writer, rows [][]string, leftAligned ...string) {
 	widths := make([]int, len(rows[0]))
 	for _, row := range rows {

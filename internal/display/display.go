@@ -1,4 +1,4 @@
-// Package display words values for people, in pages and terminals alike.
+// Package display formats values for pages and terminals.
 package display
 
 import (
@@ -8,7 +8,7 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-// Inert spells out the control and direction characters in text from a client or a file.
+// Inert escapes control and text-direction characters, so that untrusted text is safe to show.
 func Inert(text string) string {
 	quoted := strconv.QuoteToGraphic(text)
 	return unquoter.Replace(quoted[1 : len(quoted)-1])

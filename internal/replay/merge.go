@@ -22,13 +22,13 @@ type cursor struct {
 	next   accesslog.Entry
 }
 
-// merge always takes the earliest of the logs' next entries, as rotated logs are named newest first.
+// merge reads the logs together in order of time, as rotated logs are named newest first.
 func (r *replay) merge(logs []Log) {
 	var open []*cursor
 	for _, log := range logs {
 		reader, err := accesslog.NewReader(log)
 		if err != nil {
-			r.cutShort(log.Name, 0, err)
+			r.reportTruncated(log.Name, 0, err)
 		} else if c := (&cursor{name: log.Name, reader: reader}); r.advance(c) {
 			open = append(open, c)
 		}
@@ -44,7 +44,7 @@ func (r *replay) merge(logs []Log) {
 	}
 }
 
-func (r *replay) cutShort(name string, line int, err error) {
+func (r *replay) reportTruncated(name string, line int, err error) {
 	r.Lines++
 	r.Unreadable++
 	r.Faults = append(r.Faults, fmt.Sprintf("%s: nothing after line %d can be read: %v", name, line, err))
@@ -58,9 +58,9 @@ func (r *replay) advance(c *cursor) bool {
 			r.Lines++
 			return true
 		}
-		if _, ofOneLine := errors.AsType[accesslog.LineError](err); !ofOneLine {
+		if _, isLineError := errors.AsType[accesslog.LineError](err); !isLineError {
 			if !errors.Is(err, io.EOF) {
-				r.cutShort(c.name, c.reader.Number, err)
+				r.reportTruncated(c.name, c.reader.Number, err)
 			}
 			return false
 		}

@@ -9,16 +9,16 @@ import (
 )
 
 const (
-	// Few requests take longer than this, and so are logged further out of order.
+	// window is how far out of order a line may be. Few requests take longer.
 	window = 10 * time.Minute
-	// The most memory that waiting requests may hold.
+	// maxQueueBytes limits the memory of the waiting requests.
 	maxQueueBytes = 24 << 20
 	requestBytes  = 200
-	// Sorting a batch that is nearly in order costs less than a heap would.
-	smallestBatch = 1024
+	// minBatch is the least that is sorted at once. Sorting nearly ordered batches is cheaper than a heap.
+	minBatch = 1024
 )
 
-// request is a bot's, on its way to be judged.
+// request is a bot's request that waits to be judged.
 type request struct {
 	policy.Request
 	start   time.Time
@@ -34,16 +34,17 @@ type queue struct {
 	// latest is the latest time on a line; released is the start of the last request let out.
 	latest, released time.Time
 	bytes, sortAt    int
-	// behind counts the lines in a row that are older than the window.
-	behind int
+	// oldLines counts the lines in a row that are older than the window.
+	oldLines int
 }
 
-// goesBack reports whether the log starts over, as where two were joined newest first. A line or two are only long downloads.
+// goesBack reports whether the log starts over, as when two logs were joined newest first.
+// A few old lines do not count: they are long downloads.
 func (q *queue) goesBack(logged time.Time) bool {
-	if q.behind++; q.latest.Sub(logged) <= window {
-		q.behind = 0
+	if q.oldLines++; q.latest.Sub(logged) <= window {
+		q.oldLines = 0
 	}
-	return q.behind > 3
+	return q.oldLines > 3
 }
 
 func (q *queue) add(logged time.Time, r *request, judge func(*request)) {
@@ -51,15 +52,15 @@ func (q *queue) add(logged time.Time, r *request, judge func(*request)) {
 		q.latest = logged
 	}
 	if r.start.Before(q.released) {
-		// Its turn can no longer be told, so it gets the benefit of the doubt.
+		// It is too late to put in order, so it is never counted as too fast.
 		r.Paced = true
 		judge(r)
 		return
 	}
 	q.waiting = append(q.waiting, r)
 	if q.bytes += r.size + requestBytes; len(q.waiting) >= q.sortAt || q.bytes > maxQueueBytes {
-		certain := q.latest.Add(-window)
-		q.release(judge, func(r *request) bool { return r.start.Before(certain) || q.bytes > maxQueueBytes*3/4 })
+		cutoff := q.latest.Add(-window)
+		q.release(judge, func(r *request) bool { return r.start.Before(cutoff) || q.bytes > maxQueueBytes*3/4 })
 	}
 }
 
@@ -72,7 +73,7 @@ func (q *queue) release(judge func(*request), isDue func(*request) bool) {
 		judge(r)
 	}
 	q.waiting = slices.Delete(q.waiting, 0, count)
-	q.sortAt = 2*len(q.waiting) + smallestBatch
+	q.sortAt = 2*len(q.waiting) + minBatch
 }
 
 func (q *queue) drain(judge func(*request)) {

@@ -71,7 +71,7 @@ func TestFigures(t *testing.T) {
 		"lines": {result.Lines, 10}, "unreadable": {result.Unreadable, 1}, "skipped": {result.Skipped, 1}, "people": {result.People, 1},
 		"requests": {bot.Requests, 6}, "disallowed": {bot.Verdicts[policy.Disallowed], 2}, "too fast": {bot.Verdicts[policy.TooFast], 1}, "saved": {bot.BytesSaved, 3000},
 		"reads of the file": {bot.FileReads, 1}, "line most broken": {int64(bot.MostBroken.Number), 2},
-		"the tool's refusals": {tool.Refused(), 0}, "under apply_to": {tool.WouldHit, 1},
+		"the tool's refusals": {tool.Verdicts.Refused(), 0}, "under apply_to": {tool.WouldHit, 1},
 	} {
 		if pair[0] != pair[1] {
 			t.Errorf("%s: got %d, want %d", what, pair[0], pair[1])

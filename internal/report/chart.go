@@ -11,8 +11,8 @@ import (
 	"github.com/caddyrobots/caddy-robots/internal/stats"
 )
 
-// A few bars across a whole page would look like a wall.
-const fewestColumns = 30
+// minColumns keeps the bars narrow when there are few.
+const minColumns = 30
 
 // chart is stacked bars, in a box one unit wide for each column and 100 high.
 // Its labels are HTML, so that they keep their size on a phone.
@@ -26,12 +26,12 @@ type chart struct {
 }
 
 type bar struct {
-	X      int
-	Title  string
-	Pieces []piece
+	X        int
+	Title    string
+	Segments []segment
 }
 
-type piece struct {
+type segment struct {
 	Verdict   policy.Verdict
 	Y, Height string
 }
@@ -58,7 +58,7 @@ func newChart(s stats.Snapshot) (c chart) {
 		return c
 	}
 	step := time.Duration(s.PeriodSeconds) * time.Second
-	c.Columns, c.Period = max(len(s.Timeline), fewestColumns), describe(step)
+	c.Columns, c.Period = max(len(s.Timeline), minColumns), periodName(step)
 	for _, period := range s.Timeline {
 		c.Top = max(c.Top, roundUp(period.Verdicts.Sum()))
 	}
@@ -79,11 +79,11 @@ func newChart(s stats.Snapshot) (c chart) {
 }
 
 func (c *chart) bar(x int, period stats.Period) bar {
-	b, y := bar{X: x, Title: when(period.Start)}, 100.0
+	b, y := bar{X: x, Title: formatTime(period.Start)}, 100.0
 	for _, s := range stack(period.Verdicts) {
 		height := 100 * float64(s.Count) / float64(c.Top)
 		y -= height
-		b.Pieces = append(b.Pieces, piece{s.Verdict, fmt.Sprintf("%.2f", y), fmt.Sprintf("%.2f", height)})
+		b.Segments = append(b.Segments, segment{s.Verdict, fmt.Sprintf("%.2f", y), fmt.Sprintf("%.2f", height)})
 		b.Title += "\n" + display.Count(s.Count) + " " + s.Label
 	}
 	return b
@@ -100,7 +100,7 @@ func roundUp(n int64) int64 {
 	}
 }
 
-func describe(step time.Duration) string {
+func periodName(step time.Duration) string {
 	unit, name := time.Minute, "minute"
 	switch {
 	case step >= 24*time.Hour:

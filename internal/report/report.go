@@ -1,4 +1,4 @@
-// Package report writes statistics as one HTML page that needs nothing from outside.
+// Package report writes statistics as one self-contained HTML page.
 package report
 
 import (
@@ -18,7 +18,7 @@ import (
 	"github.com/caddyrobots/caddy-robots/internal/stats"
 )
 
-const mostRows = 100
+const maxRows = 100
 
 var (
 	//go:embed report.html
@@ -30,7 +30,7 @@ var (
 
 	page = template.Must(template.New("report").Funcs(template.FuncMap{
 		"inert": display.Inert, "count": display.Count[int64], "plural": display.Plural[int64], "bytes": display.Bytes,
-		"when": when, "percent": percent, "share": share, "allowance": allowance, "violations": violations, "overPace": overPace,
+		"time": formatTime, "percent": percent, "share": share, "allowedPerMinute": allowedPerMinute, "violations": violations, "overPace": overPace,
 	}).Parse(pageHTML))
 )
 
@@ -40,7 +40,7 @@ var Policy = "default-src 'none'; base-uri 'none'; form-action 'none'; img-src d
 
 // Report is what the page shows.
 type Report struct {
-	// Title is the host, or what stands for several.
+	// Title is the host, or a heading for several hosts.
 	Title    string
 	From, To time.Time
 	stats.Snapshot
@@ -52,7 +52,7 @@ type Report struct {
 	Replay bool
 }
 
-// view is a report with all that the template would have to work out.
+// view is a report plus the values computed for the template.
 type view struct {
 	Report
 	Policy                   string
@@ -71,7 +71,7 @@ type view struct {
 func (r Report) Write(w io.Writer) error {
 	v := view{
 		Report: r, Policy: Policy, Style: template.CSS(pageCSS), Chart: newChart(r.Snapshot), //nolint:gosec // the project's own file
-		ShownBans: ban.Entries(r.Bans[:min(len(r.Bans), mostRows)]), BanCount: int64(len(r.Bans)),
+		ShownBans: ban.Entries(r.Bans[:min(len(r.Bans), maxRows)]), BanCount: int64(len(r.Bans)),
 		BotRequests: r.Verdicts.Sum(), Refused: r.Verdicts.Refused(),
 		Hypothetical: r.Replay || r.OnlyMonitored(), NamesHosts: r.Hosts > 1,
 	}
@@ -81,9 +81,9 @@ func (r Report) Write(w io.Writer) error {
 		}
 	}
 	bound, unbound := r.Split()
-	v.Bound, v.MoreBound = clip(bound)
-	v.Unbound, v.MoreUnbound = clip(unbound)
-	v.Findings = lint.MostSerious(r.Findings, mostRows)
+	v.Bound, v.MoreBound = limitRows(bound)
+	v.Unbound, v.MoreUnbound = limitRows(unbound)
+	v.Findings = lint.MostSerious(r.Findings, maxRows)
 	return page.Execute(w, v)
 }
 
@@ -107,21 +107,21 @@ func violations(b stats.Bot) (list []string) {
 
 // overPace reports whether a bot was too fast, and its busiest minute shows it.
 func overPace(b stats.Bot) bool {
-	return b.Delay != 0 && b.Verdicts[policy.TooFast] > 0 && b.BusiestMinute > allowance(b.Delay)
+	return b.Delay != 0 && b.Verdicts[policy.TooFast] > 0 && b.BusiestMinute > allowedPerMinute(b.Delay)
 }
 
-func clip(bots []stats.Bot) (shown []stats.Bot, more int64) {
-	shown = bots[:min(len(bots), mostRows)]
+func limitRows(bots []stats.Bot) (shown []stats.Bot, more int64) {
+	shown = bots[:min(len(bots), maxRows)]
 	return shown, int64(len(bots) - len(shown))
 }
 
-func when(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04") }
+func formatTime(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04") }
 
 func share(part, whole int64) float64 {
 	return math.Round(1000*float64(part)/float64(max(whole, 1))) / 10
 }
 
-// percent never rounds some to none, or most to all.
+// percent formats a share. It never rounds to 0% or 100%, which would mislead.
 func percent(part, whole int64) string {
 	switch value := math.Round(100 * float64(part) / float64(max(whole, 1))); {
 	case value == 0 && part > 0:
@@ -133,5 +133,5 @@ func percent(part, whole int64) string {
 	}
 }
 
-// allowance returns the most requests that a delay, in seconds, lets into one minute.
-func allowance(delay float64) int64 { return int64(math.Ceil(60 / delay)) }
+// allowedPerMinute returns how many requests a delay, in seconds, allows in one minute.
+func allowedPerMinute(delay float64) int64 { return int64(math.Ceil(60 / delay)) }

@@ -12,11 +12,11 @@ import (
 )
 
 const (
-	maxLinesOfCard = 8
-	longestExample = 100
+	maxLinesPerCard  = 8
+	maxExampleLength = 100
 )
 
-// card is the counts of one bot at one site.
+// card is a scorecard: the counts of one bot at one site.
 type card struct {
 	bot        *agent.Bot
 	name       string
@@ -27,13 +27,13 @@ type card struct {
 	lastFileRead               time.Time
 	delay                      time.Duration
 	busiest                    int64
-	// A request is counted when it ends, so the last few minutes are all still open.
+	// minutes counts requests by the minute they began. It keeps several, as a request is counted when it ends.
 	minutes [4]struct{ minute, count int32 }
 	lines   []brokenLine
 }
 
-// brokenLine is counted by the Space-Saving algorithm: a new line takes the place
-// and the rank of the least broken, so the most broken stays. Its count is never too high.
+// brokenLine is an entry of a Space-Saving top list. A new line replaces the lowest
+// ranked one and inherits its rank, so the most broken line stays. Count is never too high.
 type brokenLine struct {
 	Line
 	rank int64
@@ -50,19 +50,19 @@ func (c *card) count(e *Event) {
 		c.lastFileRead = e.Time
 		return
 	}
-	c.noteTime(e.Time)
+	c.countMinute(e.Time)
 	if d.Verdict != policy.Banned {
 		c.delay = d.Delay
 	}
 	if d.Verdict.Refuses() {
 		c.bytes += e.Bytes
 		if d.Line.Number != 0 {
-			c.noteLine(Line{Number: d.Line.Number, Text: syntax.Clip(d.Line.Text), Example: e.Request.Target, Count: 1})
+			c.countLine(Line{Number: d.Line.Number, Text: syntax.Clip(d.Line.Text), Example: e.Request.Target, Count: 1})
 		}
 	}
 }
 
-func (c *card) noteTime(start time.Time) {
+func (c *card) countMinute(start time.Time) {
 	minute := int32(start.Unix() / 60)
 	open := &c.minutes[uint(minute)%uint(len(c.minutes))]
 	if open.minute != minute {
@@ -72,7 +72,7 @@ func (c *card) noteTime(start time.Time) {
 	c.busiest = max(c.busiest, int64(open.count))
 }
 
-func (c *card) noteLine(line Line) {
+func (c *card) countLine(line Line) {
 	for i := range c.lines {
 		if known := &c.lines[i]; known.Number == line.Number && known.Text == line.Text {
 			known.Count += line.Count
@@ -80,9 +80,9 @@ func (c *card) noteLine(line Line) {
 			return
 		}
 	}
-	// Copies, which keep neither a file nor a request in memory.
-	line.Text, line.Example = strings.Clone(line.Text), strings.Clone(line.Example[:min(len(line.Example), longestExample)])
-	if len(c.lines) < maxLinesOfCard {
+	// Copy the strings, so that they do not keep the file or the request in memory.
+	line.Text, line.Example = strings.Clone(line.Text), strings.Clone(line.Example[:min(len(line.Example), maxExampleLength)])
+	if len(c.lines) < maxLinesPerCard {
 		c.lines = append(c.lines, brokenLine{line, line.Count})
 		return
 	}
@@ -90,7 +90,7 @@ func (c *card) noteLine(line Line) {
 	c.lines[slices.Index(c.lines, least)] = brokenLine{line, least.rank + line.Count}
 }
 
-func (c *card) absorb(other *card) {
+func (c *card) merge(other *card) {
 	c.verdicts.add(&other.verdicts)
 	c.bytes += other.bytes
 	c.wouldHit += other.wouldHit
@@ -102,6 +102,6 @@ func (c *card) absorb(other *card) {
 		c.busiest, c.delay = other.busiest, other.delay
 	}
 	for _, line := range other.lines {
-		c.noteLine(line.Line)
+		c.countLine(line.Line)
 	}
 }

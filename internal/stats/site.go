@@ -11,21 +11,21 @@ import (
 	"github.com/caddyrobots/caddy-robots/internal/agent"
 )
 
-const maxUnlistedOfSite = 1_000
+const maxUnlistedPerSite = 1_000
 
 // site is the counts of one host.
 type site struct {
 	people atomic.Int64
-	_      [56]byte // bots write to the next cache line
+	_      [56]byte // padding, to keep people off the cache line that bots write to
 
-	mu        sync.Mutex
-	budget    *budget
-	cards     map[cardKey]*card
-	unlisted  int
-	folded    time.Time
-	timeline  timeline
-	monitored bool
-	closed    bool
+	mu           sync.Mutex
+	budget       *budget
+	cards        map[cardKey]*card
+	unlisted     int
+	lastEviction time.Time
+	timeline     timeline
+	monitored    bool
+	evicted      bool
 
 	monitoredRefusals int64
 }
@@ -37,11 +37,11 @@ type cardKey struct {
 
 func newSite(b *budget) *site { return &site{budget: b, cards: map[cardKey]*card{}} }
 
-// count returns false if the site has been folded into another.
+// count records a request. It returns false if the site has been evicted.
 func (s *site) count(e *Event) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.closed {
+	if s.evicted {
 		return false
 	}
 	if s.monitored = e.Monitored; e.Monitored && e.Decision.Verdict.Refuses() {
@@ -58,7 +58,7 @@ func (s *site) card(now time.Time, client agent.Client) *card {
 		return c
 	}
 	catalogued := client.Catalogued() || client.Name == ""
-	if !s.admits(now, catalogued) {
+	if !s.reserveCard(now, catalogued) {
 		return s.otherCard(client.Class)
 	}
 	key.name = strings.Clone(key.name)
@@ -66,22 +66,22 @@ func (s *site) card(now time.Time, client agent.Client) *card {
 	return s.cards[key]
 }
 
-func (s *site) admits(now time.Time, catalogued bool) bool {
+func (s *site) reserveCard(now time.Time, catalogued bool) bool {
 	if catalogued {
 		return s.budget.take(true)
 	}
-	if s.unlisted >= maxUnlistedOfSite && now.Sub(s.folded).Abs() >= foldInterval {
-		s.folded = now
-		s.foldQuietCards()
+	if s.unlisted >= maxUnlistedPerSite && now.Sub(s.lastEviction).Abs() >= evictInterval {
+		s.lastEviction = now
+		s.evictQuietCards()
 	}
-	admitted := s.unlisted < maxUnlistedOfSite && s.budget.take(false)
+	admitted := s.unlisted < maxUnlistedPerSite && s.budget.take(false)
 	if admitted {
 		s.unlisted++
 	}
 	return admitted
 }
 
-// otherCard is outside the budget: a site has one for each class at most.
+// otherCard returns the overflow card of a class. There are few, so the budget ignores them.
 func (s *site) otherCard(class agent.Class) *card {
 	key := cardKey{Other, class}
 	if s.cards[key] == nil {
@@ -90,7 +90,7 @@ func (s *site) otherCard(class agent.Class) *card {
 	return s.cards[key]
 }
 
-func (s *site) foldQuietCards() {
+func (s *site) evictQuietCards() {
 	var keys []cardKey
 	for key, c := range s.cards {
 		if !c.catalogued {
@@ -99,7 +99,7 @@ func (s *site) foldQuietCards() {
 	}
 	slices.SortFunc(keys, func(a, b cardKey) int { return cmp.Compare(s.cards[a].verdicts.Sum(), s.cards[b].verdicts.Sum()) })
 	for _, key := range keys[:len(keys)/2] {
-		s.otherCard(key.class).absorb(s.cards[key])
+		s.otherCard(key.class).merge(s.cards[key])
 		delete(s.cards, key)
 		s.budget.release(false)
 		s.unlisted--
@@ -116,17 +116,17 @@ func (s *site) requests() int64 {
 	return total
 }
 
-func (s *site) foldInto(other *site) {
+func (s *site) mergeInto(other *site) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	other.mu.Lock()
 	defer other.mu.Unlock()
-	s.closed = true
+	s.evicted = true
 	other.people.Add(s.people.Load())
 	other.monitoredRefusals += s.monitoredRefusals
-	other.timeline.absorb(&s.timeline)
+	other.timeline.merge(&s.timeline)
 	for key, c := range s.cards {
-		other.otherCard(key.class).absorb(c)
+		other.otherCard(key.class).merge(c)
 		if key.name != Other {
 			s.budget.release(c.catalogued)
 		}

@@ -34,12 +34,12 @@ type Snapshot struct {
 	PeriodSeconds int64    `json:"period_seconds"`
 }
 
-// OnlyMonitored reports whether the mode monitor is in use, and nothing has really been refused.
+// OnlyMonitored reports whether monitor mode is in use and nothing was really refused.
 func (s Snapshot) OnlyMonitored() bool {
 	return s.MonitoredRefusals == s.Verdicts.Refused() && (s.MonitoredHosts > 0 || s.MonitoredRefusals > 0)
 }
 
-// Split returns the bots that a group or a ban has bound, and the others, those that apply_to would hit most first.
+// Split returns the bots that a group or a ban applied to, and the rest, sorted by WouldHit.
 func (s Snapshot) Split() (bound, unbound []Bot) {
 	for _, b := range s.Bots {
 		if b.Verdicts[policy.Unbound] < b.Requests {
@@ -79,13 +79,16 @@ type plainBot Bot
 
 // MarshalJSON writes the tagged fields, with the counts by verdict after "requests".
 func (b Bot) MarshalJSON() ([]byte, error) {
-	data, err := json.Marshal(plainBot(b))
+	var data bytes.Buffer
+	encoder := json.NewEncoder(&data)
+	encoder.SetEscapeHTML(false) // the caller's encoder decides that
+	err := encoder.Encode(plainBot(b))
 	requests := fmt.Appendf(nil, `,"requests":%d`, b.Requests) // no string can hold this, as its quotes would be escaped
 	counts := slices.Clone(requests)
 	for _, verdict := range append([]policy.Verdict{policy.Unbound}, policy.Refusals...) {
 		counts = fmt.Appendf(counts, ",%q:%d", verdict, b.Verdicts[verdict])
 	}
-	return bytes.Replace(data, requests, counts, 1), err
+	return bytes.Replace(data.Bytes(), requests, counts, 1), err
 }
 
 // UnmarshalJSON reads what MarshalJSON writes.
@@ -93,7 +96,7 @@ func (b *Bot) UnmarshalJSON(data []byte) error {
 	return cmp.Or(json.Unmarshal(data, (*plainBot)(b)), json.Unmarshal(data, &b.Verdicts))
 }
 
-// Label returns the name, or what stands for it where the header has none.
+// Label returns the name, or a placeholder if there is none.
 func (b Bot) Label() string {
 	if b.Class == agent.Browser.String() {
 		return "(banned browsers)"
@@ -101,7 +104,7 @@ func (b Bot) Label() string {
 	return cmp.Or(b.Name, "(no name)")
 }
 
-// Kind returns the class, or that it is a search engine.
+// Kind returns the class, or "search engine".
 func (b Bot) Kind() string {
 	if b.SearchEngine {
 		return "search engine"
@@ -142,7 +145,7 @@ func (c *Collector) SnapshotOf(host string) Snapshot {
 	return summarize(sites, len(sites))
 }
 
-// summary is a snapshot in the making.
+// summary adds up sites into a snapshot.
 type summary struct {
 	Snapshot
 	cards    map[cardKey]*card
@@ -165,7 +168,7 @@ func summarize(sites map[string]*site, hosts int) Snapshot {
 	lines := slices.SortedFunc(maps.Values(sum.lines), mostBrokenFirst)
 	sum.BrokenLines = append([]Line{}, lines[:min(len(lines), maxLinesShown)]...)
 	sum.Requests = sum.People + sum.Verdicts.Sum()
-	sum.Timeline, sum.PeriodSeconds = sum.timeline.unbroken()
+	sum.Timeline, sum.PeriodSeconds = sum.timeline.contiguous()
 	return sum.Snapshot
 }
 
@@ -174,7 +177,7 @@ func (sum *summary) add(host string, s *site) {
 	defer s.mu.Unlock()
 	sum.People += s.people.Load()
 	sum.MonitoredRefusals += s.monitoredRefusals
-	sum.timeline.absorb(&s.timeline)
+	sum.timeline.merge(&s.timeline)
 	if s.monitored && host != otherHosts {
 		sum.MonitoredHosts++
 	}
@@ -182,7 +185,7 @@ func (sum *summary) add(host string, s *site) {
 		if sum.cards[key] == nil {
 			sum.cards[key] = &card{name: c.name, bot: c.bot}
 		}
-		sum.cards[key].absorb(c)
+		sum.cards[key].merge(c)
 		for _, line := range c.lines {
 			id := Line{Host: host, Number: line.Number, Text: line.Text}
 			total := sum.lines[id]

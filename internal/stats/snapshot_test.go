@@ -3,6 +3,7 @@ package stats
 import (
 	"encoding/json"
 	"reflect"
+	"strings"
 	"testing"
 	"time"
 
@@ -30,5 +31,14 @@ func TestBotJSON(t *testing.T) {
 		if err := json.Unmarshal([]byte(want), &read); err != nil || !reflect.DeepEqual(read, bot) {
 			t.Errorf("read %+v, %v\nwant %+v", read, err, bot)
 		}
+	}
+}
+
+func TestBotJSONLeavesEscapingToTheEncoder(t *testing.T) {
+	var out strings.Builder
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(Bot{Name: "a&b"}); err != nil || !strings.Contains(out.String(), "a&b") {
+		t.Errorf("got %s, %v", &out, err)
 	}
 }

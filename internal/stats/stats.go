@@ -1,5 +1,5 @@
 // Package stats counts verdicts by site, bot, line and time, in bounded memory.
-// When a table is full its quietest entries are folded into one, so the totals hold.
+// When a table is full its quietest entries are merged into one, so the totals stay right.
 package stats
 
 import (
@@ -17,12 +17,12 @@ import (
 
 const (
 	maxSites = 1_000
-	// Over all sites. Names that clients make up get half.
+	// maxCards limits the cards of all sites together. Bots outside the catalogue get half.
 	maxCards = 20_000
-	// A full table is sorted no more often than this.
-	foldInterval = time.Minute
+	// evictInterval is the least time between evictions, as each sorts a full table.
+	evictInterval = time.Minute
 
-	// Other is the name of what was folded together. No bot has brackets in its name, and no host a space.
+	// Other names the merged entries. It cannot clash: no bot has brackets in its name, and no host a space.
 	Other      = "(other)"
 	otherHosts = "(other hosts)"
 )
@@ -32,7 +32,7 @@ type Event struct {
 	Time     time.Time
 	Request  *policy.Request
 	Decision *policy.Decision
-	// Bytes is the size of the site's answer, where a log tells it.
+	// Bytes is the size of the response, if a log gives it.
 	Bytes     int64
 	Monitored bool
 	// WouldHit is set for an unbound request that apply_to would refuse.
@@ -45,9 +45,9 @@ type Collector struct {
 	other *site
 	cards budget
 
-	mu     sync.Mutex
-	hosts  map[string]*site
-	folded time.Time
+	mu           sync.Mutex
+	hosts        map[string]*site
+	lastEviction time.Time
 }
 
 // New returns an empty collector.
@@ -57,7 +57,7 @@ func New() *Collector {
 	return c
 }
 
-// IsPerson reports whether a request needs no more than CountPerson.
+// IsPerson reports whether a request is counted with CountPerson rather than Count.
 func IsPerson(r *policy.Request, d *policy.Decision) bool {
 	return r.Client.Class == agent.Browser && !d.Verdict.Refuses()
 }
@@ -82,10 +82,10 @@ func (c *Collector) site(host string) *site {
 		return s
 	}
 	if len(c.hosts) >= maxSites {
-		if time.Since(c.folded) < foldInterval {
+		if time.Since(c.lastEviction) < evictInterval {
 			return c.other
 		}
-		c.foldQuietSites()
+		c.evictQuietSites()
 	}
 	host, s := strings.Clone(host), newSite(&c.cards)
 	c.hosts[host] = s
@@ -93,8 +93,8 @@ func (c *Collector) site(host string) *site {
 	return s
 }
 
-func (c *Collector) foldQuietSites() {
-	c.folded = time.Now()
+func (c *Collector) evictQuietSites() {
+	c.lastEviction = time.Now()
 	traffic := make(map[string]int64, len(c.hosts))
 	for host, s := range c.hosts {
 		traffic[host] = s.requests()
@@ -102,12 +102,12 @@ func (c *Collector) foldQuietSites() {
 	quietestFirst := slices.SortedFunc(maps.Keys(traffic), func(a, b string) int { return cmp.Compare(traffic[a], traffic[b]) })
 	for _, host := range quietestFirst[:len(quietestFirst)/4] {
 		c.sites.Delete(host)
-		c.hosts[host].foldInto(c.other)
+		c.hosts[host].mergeInto(c.other)
 		delete(c.hosts, host)
 	}
 }
 
-// budget counts the cards of all sites.
+// budget limits the cards of all sites.
 type budget struct{ listed, unlisted atomic.Int32 }
 
 func (b *budget) of(catalogued bool) *atomic.Int32 {

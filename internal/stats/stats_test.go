@@ -19,17 +19,6 @@ func (c *Collector) refuse(host, name string, line int) {
 	})
 }
 
-func TestSlowRequestsDoNotHideTheBusiestMinute(t *testing.T) {
-	var c card
-	for n := range 30 {
-		c.noteTime(time.Unix(600, 0))
-		c.noteTime(time.Unix(int64(599-n%2*60), 0))
-	}
-	if c.busiest != 30 {
-		t.Errorf("got %d", c.busiest)
-	}
-}
-
 func TestAFloodIsBoundedAndHidesNoOffender(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const rounds = 30_000
@@ -51,7 +40,7 @@ func TestAFloodIsBoundedAndHidesNoOffender(t *testing.T) {
 		if all.Requests != 3*rounds || inTimeline != all.Requests {
 			t.Errorf("%d requests, %d in the timeline, want %d", all.Requests, inTimeline, 3*rounds)
 		}
-		if all.Hosts > maxSites || len(all.Bots) > maxUnlistedOfSite+2 || len(all.Timeline) > maxPeriods {
+		if all.Hosts > maxSites || len(all.Bots) > maxUnlistedPerSite+2 || len(all.Timeline) > maxPeriods {
 			t.Errorf("%d hosts, %d bots, %d periods", all.Hosts, len(all.Bots), len(all.Timeline))
 		}
 		if late := c.SnapshotOf("late.example"); late.Requests < rounds/2-60 {

@@ -34,7 +34,7 @@ func (t *Tally) add(other *Tally) {
 	}
 }
 
-// MarshalJSON writes an object, by verdict.
+// MarshalJSON writes an object with a field for each verdict.
 func (t Tally) MarshalJSON() ([]byte, error) {
 	byName := map[policy.Verdict]int64{}
 	for verdict, count := range t {
@@ -64,8 +64,8 @@ type timeline struct {
 	level   int
 }
 
-// stepAt returns the length of a period in seconds. Each is a multiple of the one before.
-func stepAt(level int) int64 {
+// periodSeconds returns the length of a period in seconds. Each is a multiple of the one before.
+func periodSeconds(level int) int64 {
 	const minute, hour, day = 60, 3600, 86400
 	steps := [...]int64{minute, 5 * minute, 15 * minute, hour, 3 * hour, 6 * hour, day}
 	if level < len(steps) {
@@ -75,7 +75,7 @@ func stepAt(level int) int64 {
 }
 
 func (t *timeline) at(second int64) *Tally {
-	start := second - second%stepAt(t.level)
+	start := second - second%periodSeconds(t.level)
 	if tally := t.periods[start]; tally != nil {
 		return tally
 	}
@@ -93,10 +93,10 @@ func (t *timeline) at(second int64) *Tally {
 func (t *timeline) coarsen() {
 	fine := *t
 	*t = timeline{level: t.level + 1}
-	t.absorb(&fine)
+	t.merge(&fine)
 }
 
-func (t *timeline) absorb(other *timeline) {
+func (t *timeline) merge(other *timeline) {
 	for t.level < other.level {
 		t.coarsen()
 	}
@@ -111,16 +111,16 @@ type Period struct {
 	Verdicts Tally     `json:"verdicts"`
 }
 
-// unbroken returns the periods from the first to the last, the empty ones too, and their length.
-func (t *timeline) unbroken() (periods []Period, seconds int64) {
+// contiguous returns the periods from first to last, including empty ones, and their length.
+func (t *timeline) contiguous() (periods []Period, seconds int64) {
 	starts := slices.Sorted(maps.Keys(t.periods))
 	if len(starts) == 0 {
-		return []Period{}, stepAt(t.level)
+		return []Period{}, periodSeconds(t.level)
 	}
-	first, last, step := starts[0], starts[len(starts)-1], stepAt(t.level)
+	first, last, step := starts[0], starts[len(starts)-1], periodSeconds(t.level)
 	if (last-first)/step >= maxPeriods {
 		t.coarsen()
-		return t.unbroken()
+		return t.contiguous()
 	}
 	for start := first; start <= last; start += step {
 		periods = append(periods, Period{time.Unix(start, 0).UTC(), *t.at(start)})

@@ -9,7 +9,7 @@ import (
 	"github.com/caddyrobots/caddy-robots/internal/policy"
 )
 
-// Totals are counters that only ever rise, under labels that no client can add to. The zero value is empty.
+// Totals are counters for the metrics. They never fall, and clients cannot add labels. The zero value is empty.
 type Totals struct {
 	other counters
 	bots  sync.Map // catalogued name to *counters
@@ -20,17 +20,17 @@ type counters [agent.Classes][policy.Verdicts]atomic.Int64
 // Labels say what a total counts.
 type Labels struct{ Verdict, Class, Bot string }
 
-// Count takes no lock.
+// Count counts a request, without a lock.
 func (t *Totals) Count(client agent.Client, verdict policy.Verdict) {
-	own := &t.other
+	counts := &t.other
 	if client.Catalogued() {
 		value, found := t.bots.Load(client.Name)
 		if !found {
 			value, _ = t.bots.LoadOrStore(client.Name, new(counters))
 		}
-		own = value.(*counters)
+		counts = value.(*counters)
 	}
-	own[client.Class][verdict].Add(1)
+	counts[client.Class][verdict].Add(1)
 }
 
 // All yields the totals that are above zero.

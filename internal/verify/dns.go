@@ -18,15 +18,15 @@ import (
 )
 
 const (
-	lookupsAtOnce  = 32
-	lookupsASecond = 100
-	// Whoever owns an address chooses its names, and how many.
-	mostNames   = 4
-	mostAnswers = 25_000
+	maxConcurrentLookups = 32
+	lookupsPerSecond     = 100
+	// maxNames limits the names checked for one address, as its owner can list any number.
+	maxNames   = 4
+	maxAnswers = 25_000
 )
 
-// How long each answer is believed.
-var answerLife = [...]time.Duration{origin.Unknown: time.Minute, origin.Verified: 24 * time.Hour, origin.Impostor: time.Hour}
+// answerTTL is how long each kind of answer is cached.
+var answerTTL = [...]time.Duration{origin.Unknown: time.Minute, origin.Verified: 24 * time.Hour, origin.Impostor: time.Hour}
 
 // reverseDNS does forward-confirmed reverse look-ups.
 type reverseDNS struct {
@@ -34,9 +34,9 @@ type reverseDNS struct {
 	tasks     *tasks
 	slots     *semaphore.Weighted
 	rate      *rate.Limiter
-	// Apart, so that a flood of false claims cannot push out the true ones.
-	proven, others *lru.Table[claim, answer]
-	timeout        time.Duration
+	// The caches are separate, so that a flood of false claims cannot evict the true ones.
+	verified, others *lru.Table[claim, answer]
+	timeout          time.Duration
 }
 
 // claim is that an address belongs to one of some domains, separated by spaces.
@@ -52,8 +52,8 @@ type answer struct {
 
 func newReverseDNS(addresses []string, tasks *tasks) *reverseDNS {
 	d := &reverseDNS{
-		tasks: tasks, slots: semaphore.NewWeighted(lookupsAtOnce), rate: rate.NewLimiter(lookupsASecond, lookupsASecond),
-		proven: lru.New[claim, answer](mostAnswers), others: lru.New[claim, answer](mostAnswers), timeout: 5 * time.Second,
+		tasks: tasks, slots: semaphore.NewWeighted(maxConcurrentLookups), rate: rate.NewLimiter(lookupsPerSecond, lookupsPerSecond),
+		verified: lru.New[claim, answer](maxAnswers), others: lru.New[claim, answer](maxAnswers), timeout: 5 * time.Second,
 	}
 	// Go's own resolver tells "no such name" from a failure; the C library's may not.
 	for _, address := range addresses {
@@ -75,25 +75,25 @@ type domainCheck struct {
 
 func (d *domainCheck) identify(now time.Time, ip netip.Addr) (identity origin.Identity) {
 	c := claim{ip, d.domains}
-	if known, _ := d.proven.Get(c); now.Before(known.expires) {
+	if known, _ := d.verified.Get(c); now.Before(known.expires) {
 		return origin.Verified
 	}
-	admitted := false
+	acquired := false
 	d.others.Update(c, func(known answer) (answer, bool) {
 		if now.Before(known.expires) {
 			identity = known.identity
 			return known, false
 		}
-		admitted = d.admit(now)
-		return answer{expires: now.Add(answerLife[origin.Unknown])}, admitted
+		acquired = d.tryAcquire(now)
+		return answer{expires: now.Add(answerTTL[origin.Unknown])}, acquired
 	})
-	if admitted {
+	if acquired {
 		d.tasks.start(func(ctx context.Context) error { return d.lookUp(ctx, now, c) })
 	}
 	return identity
 }
 
-func (d *reverseDNS) admit(now time.Time) bool {
+func (d *reverseDNS) tryAcquire(now time.Time) bool {
 	if !d.slots.TryAcquire(1) {
 		return false
 	}
@@ -113,9 +113,9 @@ func (d *reverseDNS) lookUp(ctx context.Context, now time.Time, c claim) (err er
 		}
 		table := d.others
 		if identity == origin.Verified {
-			table = d.proven
+			table = d.verified
 		}
-		table.Put(c, answer{now.Add(answerLife[identity]), identity})
+		table.Put(c, answer{now.Add(answerTTL[identity]), identity})
 		return nil
 	}
 	return fmt.Errorf("reverse DNS of %s: %w", c.ip, err)
@@ -126,20 +126,20 @@ func (d *reverseDNS) confirm(ctx context.Context, resolver *net.Resolver, c clai
 	ctx, cancel := context.WithTimeout(ctx, d.timeout)
 	defer cancel()
 	names, err := resolver.LookupAddr(ctx, c.ip.String())
-	failure := unlessNotFound(err)
+	failure := ignoreNotFound(err)
 
 	family := "ip6"
 	if c.ip.Is4() {
 		family = "ip4"
 	}
-	names = slices.DeleteFunc(names, func(name string) bool { return !c.covers(name) })
-	for _, name := range names[:min(len(names), mostNames)] {
-		// The final dot keeps the system's search domains out of it.
+	names = slices.DeleteFunc(names, func(name string) bool { return !c.matchesDomain(name) })
+	for _, name := range names[:min(len(names), maxNames)] {
+		// The final dot stops the resolver from trying search domains.
 		addresses, err := resolver.LookupNetIP(ctx, family, strings.TrimSuffix(name, ".")+".")
 		if slices.ContainsFunc(addresses, func(a netip.Addr) bool { return a.Unmap() == c.ip }) {
 			return origin.Verified, nil
 		}
-		failure = errors.Join(failure, unlessNotFound(err))
+		failure = errors.Join(failure, ignoreNotFound(err))
 	}
 	if failure != nil {
 		return origin.Unknown, failure
@@ -147,13 +147,13 @@ func (d *reverseDNS) confirm(ctx context.Context, resolver *net.Resolver, c clai
 	return origin.Impostor, nil
 }
 
-func (c claim) covers(name string) bool {
+func (c claim) matchesDomain(name string) bool {
 	name = "." + strings.ToLower(strings.TrimSuffix(name, "."))
 	return slices.ContainsFunc(strings.Fields(c.domains), func(domain string) bool { return strings.HasSuffix(name, "."+domain) })
 }
 
-// unlessNotFound drops the one error that is an answer: there is no such name.
-func unlessNotFound(err error) error {
+// ignoreNotFound drops "no such name", which is an answer and not a failure.
+func ignoreNotFound(err error) error {
 	if dnsErr, ok := errors.AsType[*net.DNSError](err); ok && dnsErr.IsNotFound {
 		return nil
 	}

@@ -15,10 +15,10 @@ import (
 
 const maxListSize = 4 << 20
 
-// Amazon publishes its JSON inside a web page.
+// prefixInPage finds ranges in a web page, where Amazon publishes its JSON.
 var prefixInPage = regexp.MustCompile(`"(?:ipv[46]Prefix|ip(?:v6)?_prefix)"\s*:\s*"([^"]+)"`)
 
-// readRanges takes JSON of any shape, a web page with such JSON in it, or a
+// readRanges parses JSON of any shape, a web page with such JSON in it, or a
 // range on each line. It refuses a list that may be incomplete, as every
 // missing address would make a true bot an impostor.
 func readRanges(r io.Reader) (prefixes []netip.Prefix, err error) {

@@ -20,18 +20,18 @@ import (
 const (
 	fetchTimeout = 30 * time.Second
 	retryAfter   = 5 * time.Minute
-	// An older list may lack addresses that the operator has added since.
-	trustedToRefuse = 48 * time.Hour
+	// maxListAge is how long a list can show an impostor. An older one may lack new addresses.
+	maxListAge = 48 * time.Hour
 )
 
 // rangeList is the addresses from one source.
 type rangeList struct {
 	source   string
-	open     func(context.Context) (io.ReadCloser, error) // nil for a range that is given outright
+	open     func(context.Context) (io.ReadCloser, error) // nil for a range written in the config
 	tasks    *tasks
 	interval time.Duration
 	current  atomic.Pointer[ranges]
-	due      atomic.Int64 // Unix nanoseconds
+	nextLoad atomic.Int64 // Unix nanoseconds
 }
 
 type ranges struct {
@@ -39,7 +39,7 @@ type ranges struct {
 	loaded time.Time
 }
 
-// CheckSource returns an error for what is no URL, range or possible file name.
+// CheckSource returns an error unless source is a URL, a range or a possible file name.
 func CheckSource(source string) error {
 	if _, err := parseRange(source); err == nil {
 		return nil
@@ -70,7 +70,7 @@ func newRangeList(source string, tasks *tasks) (*rangeList, error) {
 
 func (l *rangeList) identify(now time.Time, ip netip.Addr) origin.Identity {
 	r := l.current.Load() // first, so that the answer does not depend on how fast a load is
-	if due := l.due.Load(); l.open != nil && now.UnixNano() >= due && l.due.CompareAndSwap(due, now.Add(min(retryAfter, l.interval)).UnixNano()) {
+	if nextLoad := l.nextLoad.Load(); l.open != nil && now.UnixNano() >= nextLoad && l.nextLoad.CompareAndSwap(nextLoad, now.Add(min(retryAfter, l.interval)).UnixNano()) {
 		l.tasks.start(func(ctx context.Context) error { return l.load(ctx, now) })
 	}
 	switch {
@@ -78,13 +78,13 @@ func (l *rangeList) identify(now time.Time, ip netip.Addr) origin.Identity {
 		return origin.Unknown
 	case r.table.Contains(ip):
 		return origin.Verified
-	case l.open == nil || now.Sub(r.loaded) < trustedToRefuse:
+	case l.open == nil || now.Sub(r.loaded) < maxListAge:
 		return origin.Impostor
 	}
 	return origin.Unknown
 }
 
-// load keeps the last good list unless the new one is good.
+// load reads the list again. On an error the last good list stays.
 func (l *rangeList) load(ctx context.Context, now time.Time) error {
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
@@ -98,7 +98,7 @@ func (l *rangeList) load(ctx context.Context, now time.Time) error {
 		return fmt.Errorf("loading the ranges of %s: %w", redacted(l.source), err)
 	}
 	l.set(now, prefixes)
-	l.due.Store(now.Add(l.interval).UnixNano())
+	l.nextLoad.Store(now.Add(l.interval).UnixNano())
 	return nil
 }
 

@@ -51,18 +51,19 @@ func New(methods map[string]Method, resolvers []string, report func(error)) (*Ve
 // Knows reports whether there is a method for a bot.
 func (v *Verifier) Knows(bot string) bool { return len(v.checks[bot]) > 0 }
 
-// Identify never waits. One method is enough for Verified; Impostor takes them all.
+// Identify checks an address against a bot's methods, without waiting.
+// It is Verified if any method confirms it, and an Impostor if all reject it.
 func (v *Verifier) Identify(now time.Time, bot string, ip netip.Addr) origin.Identity {
-	checks, refusals := v.checks[bot], 0
+	checks, rejections := v.checks[bot], 0
 	for _, c := range checks {
 		switch c.identify(now, ip) {
 		case origin.Verified:
 			return origin.Verified
 		case origin.Impostor:
-			refusals++
+			rejections++
 		}
 	}
-	if refusals > 0 && refusals == len(checks) {
+	if rejections > 0 && rejections == len(checks) {
 		return origin.Impostor
 	}
 	return origin.Unknown

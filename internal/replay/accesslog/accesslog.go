@@ -33,9 +33,9 @@ type Entry struct {
 	Untimed bool
 }
 
-// Why a line gives no entry.
+// The reasons that a line gives no entry.
 var (
-	// ErrNoRequest is for a line that is read well but is about something else, such as a bad handshake.
+	// ErrNoRequest is for a line that parses but is not a request, such as a bad handshake.
 	ErrNoRequest = errors.New("it is no request")
 	ErrNoAgent   = errors.New("it has no User-Agent")
 	errFormat    = errors.New("it is neither Caddy's JSON nor the combined format")
@@ -45,17 +45,17 @@ var (
 	errTooLong   = errors.New("it is longer than 256 KiB")
 )
 
-const longestLine = 256 << 10
+const maxLineLength = 256 << 10
 
 // parser reads the lines of one log.
 type parser struct {
-	// unit is that of the log's durations, once it is known.
+	// unit is the unit of the log's durations, once it is known.
 	unit time.Duration
 }
 
 func (p *parser) parse(line string) (e Entry, err error) {
 	if strings.IndexByte(line, '\r') >= 0 {
-		return e, errBareCR // or all but the first line would pass for its last fields
+		return e, errBareCR // or lines that end in CR would be read as one
 	}
 	if strings.HasPrefix(line, "{") {
 		e, err = p.parseJSON(line)
@@ -73,28 +73,28 @@ func (p *parser) parse(line string) (e Entry, err error) {
 type Reader struct {
 	parser
 	lines *bufio.Reader
-	// Number is that of the last line read, from 1.
+	// Number is the number of the last line read, from 1.
 	Number int
 }
 
-// LineError is a fault of one line. Those after it can still be read.
+// LineError is an error in one line. Later lines can still be read.
 type LineError struct{ Err error }
 
 func (e LineError) Error() string { return e.Err.Error() }
 func (e LineError) Unwrap() error { return e.Err }
 
-// NewReader takes a log that is plain, gzip or zstd.
+// NewReader opens a log that is plain, gzip or zstd.
 func NewReader(input io.Reader) (_ *Reader, err error) {
 	buffered := bufio.NewReaderSize(input, 64<<10)
 	input = buffered
-	switch magic, _ := buffered.Peek(4); { // a fault of the input comes up again at the first line
+	switch magic, _ := buffered.Peek(4); { // a read error comes up again at the first line
 	case bytes.HasPrefix(magic, []byte{0x1f, 0x8b}):
 		input, err = gzip.NewReader(input)
 	case bytes.Equal(magic, []byte{0x28, 0xb5, 0x2f, 0xfd}), bytes.HasSuffix(magic, []byte{0x2a, 0x4d, 0x18}): // a frame, or one to skip
 		// With a concurrency of 1 it starts no goroutine, and needs no closing.
 		input, err = zstd.NewReader(input, zstd.WithDecoderConcurrency(1))
 	}
-	return &Reader{lines: bufio.NewReaderSize(transform.NewReader(input, unicode.BOMOverride(transform.Nop)), longestLine)}, err
+	return &Reader{lines: bufio.NewReaderSize(transform.NewReader(input, unicode.BOMOverride(transform.Nop)), maxLineLength)}, err
 }
 
 // Read returns the entry of the next line that is not blank, a [LineError], or the error that ends the log.

@@ -81,7 +81,7 @@ func TestLinesThatGiveNoRequest(t *testing.T) {
 }
 
 func TestALogReadsTheSameHoweverItIsSaved(t *testing.T) {
-	plain := []byte(combined + "\r\n\n" + strings.Repeat("x", 3*longestLine) + "\n" + caddy)
+	plain := []byte(combined + "\r\n\n" + strings.Repeat("x", 3*maxLineLength) + "\n" + caddy)
 	packed := func(pack func(io.Writer) io.WriteCloser) []byte {
 		var out bytes.Buffer
 		w := pack(&out)
@@ -109,13 +109,13 @@ func TestALogReadsTheSameHoweverItIsSaved(t *testing.T) {
 }
 
 func TestLinesThatEndInCRAreNamedInALogOfAnySize(t *testing.T) {
-	long, two := strings.Repeat("x", 2*longestLine), combined+"\r"+combined+"\r"
+	long, two := strings.Repeat("x", 2*maxLineLength), combined+"\r"+combined+"\r"
 	for name, c := range map[string]struct {
 		log  string
 		want error
 	}{
 		"two lines":              {two, errBareCR},
-		"many lines":             {strings.Repeat(two, 2*longestLine/len(two)), errBareCR},
+		"many lines":             {strings.Repeat(two, 2*maxLineLength/len(two)), errBareCR},
 		"a long line first":      {long + "\r" + two, errBareCR},
 		"a long line, with CRLF": {long + "\r\n" + combined, errTooLong},
 		"CRLF across two reads":  {long[1:] + "\r\n" + combined, errTooLong},

@@ -59,7 +59,7 @@ func (p *parser) parseJSON(text string) (e Entry, err error) {
 	return e, nil
 }
 
-// The values of Caddy's time_format. Each takes a fraction of a second too.
+// timeLayouts are the values of Caddy's time_format. Each accepts a fraction of a second too.
 var timeLayouts = []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006/01/02 15:04:05", combinedTime}
 
 func parseTime(text string) (time.Time, error) {
@@ -77,19 +77,19 @@ func parseTime(text string) (time.Time, error) {
 	return time.Time{}, errTime
 }
 
-// parseDuration takes Caddy's duration_format: text, seconds, or whole milliseconds
-// or nanoseconds. The log's lines so far tell which a whole number is.
+// parseDuration reads Caddy's duration_format: text, seconds, or whole milliseconds
+// or nanoseconds. The unit of a whole number is guessed from the lines so far.
 func (p *parser) parseDuration(text string) time.Duration {
-	const longest = float64(24 * time.Hour)
+	const maxDuration = float64(24 * time.Hour)
 	number, err := strconv.ParseFloat(text, 64)
 	switch {
 	case err != nil || math.IsNaN(number):
 		duration, _ := time.ParseDuration(text)
-		return min(max(duration, 0), time.Duration(longest))
+		return min(max(duration, 0), time.Duration(maxDuration))
 	case !isDigits(text):
 		p.unit = time.Second
 	case number < 1000 && p.unit == 0: // no request is over in a microsecond
 		p.unit = time.Millisecond
 	}
-	return time.Duration(min(max(number, 0)*float64(cmp.Or(p.unit, time.Nanosecond)), longest))
+	return time.Duration(min(max(number, 0)*float64(cmp.Or(p.unit, time.Nanosecond)), maxDuration))
 }

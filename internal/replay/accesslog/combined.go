@@ -50,7 +50,7 @@ func parseCombined(line string) (e Entry, err error) {
 	return e, e.readRequest(request)
 }
 
-// readHead reads from the right, as syslog and Docker put their own words on the left.
+// readHead reads the host, address and user. It starts from the right, as syslog and Docker add a prefix.
 func (e *Entry) readHead(head string) {
 	if ident := strings.LastIndex(head, " - "); ident >= 0 {
 		head, e.Authorized = strings.TrimSuffix(head[:ident], " -"), head[ident:] != " - -"

@@ -1,25 +1,25 @@
 -- Stores the caller's records where they are later, and returns those that changed after its cursor.
 -- KEYS: the index, the epoch, and one for each record. ARGV: six settings, and three for each record.
 local index, epochKey = KEYS[1], KEYS[2]
-local knownEpoch, spareEpoch, cursor, batch, limit = ARGV[1], ARGV[2], tonumber(ARGV[3]), ARGV[4], tonumber(ARGV[5])
-local rejoins = ARGV[6] == 'true'
+local knownEpoch, newEpochID, cursor, batch, limit = ARGV[1], ARGV[2], tonumber(ARGV[3]), ARGV[4], tonumber(ARGV[5])
+local reconnecting = ARGV[6] == 'true'
 local day = 86400000
 
 -- A new epoch tells every server that the store may have lost data, and that they must send and read all again.
--- It includes the run of the store, as a snapshot or a replica brings back the old word with old data.
+-- It includes Redis's run ID, as a snapshot or a replica brings back the old epoch ID with old data.
 local info = redis.pcall('INFO', 'server')
-local run = type(info) == 'string' and string.match(info, 'run_id:(%x+)') or ''
+local runID = type(info) == 'string' and string.match(info, 'run_id:(%x+)') or ''
 local last = tonumber(redis.call('ZREVRANGE', index, 0, 0, 'WITHSCORES')[2]) or 0
-local word = redis.call('GET', epochKey)
-if not word or word .. run == knownEpoch and cursor > last then
-	word, rejoins = spareEpoch, true
+local epochID = redis.call('GET', epochKey)
+if not epochID or epochID .. runID == knownEpoch and cursor > last then
+	epochID, reconnecting = newEpochID, true
 end
-local epoch = word .. run
+local epoch = epochID .. runID
 if epoch ~= knownEpoch then
 	cursor = 0
 end
 
-local function list(key)
+local function addToIndex(key)
 	last = last + 1
 	redis.call('ZADD', index, whole(last), key)
 end
@@ -32,19 +32,19 @@ for i = 3, #KEYS do
 		redis.call('PEXPIRE', key, life)
 	end
 	if stored < updated or not redis.call('ZSCORE', index, key) then
-		list(key)
+		addToIndex(key)
 		if redis.call('PTTL', index) < life + day then
 			redis.call('PEXPIRE', index, whole(life + day))
 		end
 	end
 end
 
--- Past the limit, those that changed longest ago go, except for the owner's own.
+-- Past the limit, evict the least recently changed records, but keep manual bans.
 local excess = math.min(redis.call('ZCARD', index) - limit, 2 * (#KEYS - 2))
 if excess > 0 then
 	for _, key in ipairs(redis.call('ZRANGE', index, 0, excess - 1)) do
 		if string.find(redis.call('HGET', key, 'record') or '', '"reason":"manual"', 1, true) then
-			list(key)
+			addToIndex(key)
 		else
 			redis.call('DEL', key)
 			redis.call('ZREM', index, key)
@@ -52,10 +52,10 @@ if excess > 0 then
 	end
 end
 
--- The epoch outlives all else, so that a full store evicts it last. A server that rejoins shows that it can write.
+-- The epoch outlives all else, so that a full store evicts it last. A reconnecting server writes it, to prove that writes work.
 local indexLife = math.max(redis.call('PTTL', index), 0)
-if rejoins or redis.call('PTTL', epochKey) < indexLife + day / 2 then
-	redis.call('SET', epochKey, word, 'PX', whole(indexLife + day))
+if reconnecting or redis.call('PTTL', epochKey) < indexLife + day / 2 then
+	redis.call('SET', epochKey, epochID, 'PX', whole(indexLife + day))
 end
 
 local reply = {whole(now), epoch, whole(cursor), whole(last)}

@@ -25,7 +25,7 @@ func BenchmarkTurn(b *testing.B) {
 			s := newServer(b, redis.URL)
 			s.Start()
 			defer s.Close()
-			for !s.isJoined() {
+			for !s.isConnected() {
 				time.Sleep(time.Millisecond)
 			}
 			if c.frozen {

@@ -9,16 +9,16 @@ import (
 )
 
 const (
-	mostLiveKeys = 100_000
-	savedUp      = 60 * mostLiveKeys
+	maxLiveKeys = 100_000
+	budgetBurst = 60 * maxLiveKeys
 )
 
 // budget bounds the keys that one server keeps alive in the store. It is counted
-// in seconds of a key's life, and made-up names cannot spend the catalogued ones'.
+// in seconds of a key's life, and catalogued bots have their own, which made-up names cannot use up.
 type budget struct{ catalogued, other *rate.Limiter }
 
 func newBudget() budget {
-	return budget{rate.NewLimiter(mostLiveKeys, savedUp), rate.NewLimiter(mostLiveKeys, savedUp)}
+	return budget{rate.NewLimiter(maxLiveKeys, budgetBurst), rate.NewLimiter(maxLiveKeys, budgetBurst)}
 }
 
 func (b budget) allows(now time.Time, key store.Key, life time.Duration) bool {

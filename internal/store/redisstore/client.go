@@ -9,7 +9,7 @@ import (
 	"github.com/redis/go-redis/v9/maintnotifications"
 )
 
-// It quotes nothing, as any part of a mistyped URL may be the password.
+// errURL does not quote the URL, as any part of a mistyped URL may be the password.
 var errURL = errors.New("bad URL: expected redis://[[user]:password@]host[:port][/db], rediss:// for TLS, or unix://; percent-encode any of /?#% in the password")
 
 // ParseURL returns the options of a client that never waits or retries by itself.
@@ -29,8 +29,8 @@ func ParseURL(text string) (*redis.Options, error) {
 	return options, nil
 }
 
-// withoutPassword is for a server's errors, which may quote the command that they refuse.
-func withoutPassword(err error, password string) error {
+// redactPassword hides the password in an error, as Redis may quote the command that it refuses.
+func redactPassword(err error, password string) error {
 	if password != "" && strings.Contains(err.Error(), password) {
 		return errors.New(strings.ReplaceAll(err.Error(), password, "xxxxx"))
 	}

@@ -55,8 +55,8 @@ func inRedis(t *testing.T, forgetful bool) *subject {
 	redis, s := redistest.Start(t), &subject{t: t, now: time.Now().Truncate(time.Second)}
 	shared := newServer(t, redis.URL)
 	shared.client, shared.scripts = redis.Client, newScripts("{0, redis.call('GET', 'now')}")
-	shared.link.Store(joined)
-	shared.patience = time.Minute
+	shared.state.Store(connected)
+	shared.timeout = time.Minute
 	s.server = func() (store.Store, func()) {
 		must(t, redis.Set(t.Context(), "now", s.now.UnixMicro(), 0).Err())
 		if shared.clockOffset.Store(s.now.UnixMicro() + time.Minute.Microseconds()); forgetful {

@@ -18,18 +18,18 @@ const (
 	epochKey = prefix + "epoch"
 )
 
-// keyOf holds none of a client's text.
-func keyOf(kind, host, name string, network netip.Prefix, identity string) string {
+// hashKey returns a Redis key. It is hashed, so that it holds no text from a client.
+func hashKey(kind, host, name string, network netip.Prefix, identity string) string {
 	where, _ := network.MarshalText() // it never fails
 	digest := sha256.Sum256(fmt.Appendf(nil, "%s\n%s\n%s\n%s", host, name, where, identity))
 	return fmt.Sprintf("%s%s:%x", prefix, kind, digest[:16])
 }
 
 func clockKey(k store.Key) string {
-	return keyOf("clock", k.Host, k.Name, k.Network, k.Identity.String())
+	return hashKey("clock", k.Host, k.Name, k.Network, k.Identity.String())
 }
 
-func strikesKey(k store.Key) string { return keyOf("strikes", k.Host, k.Name, k.Network, "") }
+func strikesKey(k store.Key) string { return hashKey("strikes", k.Host, k.Name, k.Network, "") }
 
 var (
 	//go:embed take.lua
@@ -44,7 +44,7 @@ var (
 
 type scripts struct{ take, giveBack, strikes, bans *redis.Script }
 
-// newScripts gives each script now, in microseconds, from a Lua expression like the reply of TIME.
+// newScripts defines now, in microseconds, in each script. clock is Lua that returns what TIME does.
 func newScripts(clock string) scripts {
 	prelude := "local time = " + clock + `
 local now = time[1] * 1000000 + time[2]

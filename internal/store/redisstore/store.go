@@ -1,5 +1,5 @@
 // Package redisstore shares clocks, strikes and bans through Redis or Valkey.
-// The server's own tables stay in front of it, and carry on alone without it.
+// The server's own tables act as a cache, and keep working when Redis is down.
 package redisstore
 
 import (
@@ -32,57 +32,57 @@ type Config struct {
 	Options *redis.Options
 	Local   *store.Memory
 	Bans    *ban.List
-	// Report is called with nil when the server joins the others, and with the cause when it is left alone.
+	// Report is called with nil when the store connects, and with the cause when it disconnects.
 	Report   func(error)
 	Failures *atomic.Int64
 }
 
-// Store implements [store.Store], and keeps a list of bans in step with the other servers'.
+// Store implements [store.Store], and keeps a list of bans in sync with the other servers'.
 type Store struct {
 	Config
 	scripts scripts
 	client  *redis.Client
-	// patience is the longest that a request waits for an answer.
-	patience time.Duration
-	link     atomic.Int32
-	// clockOffset is the store's time less the time since born, in microseconds.
+	// timeout is the longest that a request waits for an answer.
+	timeout time.Duration
+	state   atomic.Int32
+	// clockOffset is Redis's time minus the time since created, in microseconds.
 	clockOffset atomic.Int64
-	born        time.Time
+	created     time.Time
 
-	turns   singleflight.Group
-	budget  budget
-	strikes chan strike
-	outbox  outbox
-	feed    feed
+	turns     singleflight.Group
+	budget    budget
+	strikes   chan strike
+	outbox    outbox
+	syncState syncState
 
-	starting   sync.Once
+	startOnce  sync.Once
 	wake, stop chan struct{}
 	stopped    chan struct{}
 	unwatch    func()
 }
 
-// The states of the link.
+// The values of Store.state.
 const (
-	untried = iota
-	joined
-	alone
+	connecting = iota
+	connected
+	disconnected
 )
 
-// New returns a store that works alone until Start.
+// New returns a store that uses only the local tables until Start.
 func New(config Config) *Store {
 	return &Store{
-		Config: config, scripts: newScripts("redis.call('TIME')"), patience: 50 * time.Millisecond, born: time.Now(), budget: newBudget(), feed: newFeed(),
-		strikes: make(chan strike, mostQueuedStrikes), wake: make(chan struct{}, 1), stop: make(chan struct{}), stopped: make(chan struct{}),
+		Config: config, scripts: newScripts("redis.call('TIME')"), timeout: 50 * time.Millisecond, created: time.Now(), budget: newBudget(), syncState: newSyncState(),
+		strikes: make(chan strike, maxQueuedStrikes), wake: make(chan struct{}, 1), stop: make(chan struct{}), stopped: make(chan struct{}),
 	}
 }
 
 // Start connects in the background. Later calls do nothing.
 func (s *Store) Start() {
-	s.starting.Do(func() {
-		// The library has one logger for the process, which would write each failed dial past Caddy's log.
+	s.startOnce.Do(func() {
+		// Silence the library's global logger, which would report each failed dial outside Caddy's log.
 		logging.Disable()
 		s.client = redis.NewClient(s.Options)
-		s.unwatch = s.Bans.Watch(s.noteBan)
+		s.unwatch = s.Bans.Watch(s.onBanChange)
 		go s.run()
 	})
 }
@@ -98,7 +98,7 @@ func (s *Store) Close() {
 	case <-s.stopped:
 	case <-time.After(pollInterval):
 	}
-	s.link.Store(alone)
+	s.state.Store(disconnected)
 	_ = s.client.Close() // it ends a call that hangs
 	<-s.stopped
 }
@@ -135,33 +135,33 @@ func (s *Store) run() {
 	}
 }
 
-// sync also serves as the heartbeat by which a server rejoins.
+// sync exchanges strikes and bans. It is also the heartbeat that reconnects.
 func (s *Store) sync() (more bool, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), syncTimeout)
 	defer cancel()
 	if err := s.sendStrikes(ctx); err != nil {
 		return false, err
 	}
-	return s.exchangeBans(ctx)
+	return s.syncBans(ctx)
 }
 
-// heard notes an answer that bore the store's time.
-func (s *Store) heard(asked time.Time, storeTime int64) {
-	if time.Since(asked) <= s.patience {
-		s.clockOffset.Store(storeTime - time.Since(s.born).Microseconds())
-		if s.link.Swap(joined) != joined {
+// recordReply marks the store connected and sets clockOffset, if the reply came in time.
+func (s *Store) recordReply(asked time.Time, storeTime int64) {
+	if time.Since(asked) <= s.timeout {
+		s.clockOffset.Store(storeTime - time.Since(s.created).Microseconds())
+		if s.state.Swap(connected) != connected {
 			s.Report(nil)
 		}
-	} else if s.link.Load() == untried {
+	} else if s.state.Load() == connecting {
 		s.fail(errSlow)
 	}
 }
 
 func (s *Store) fail(err error) {
 	s.Failures.Add(1)
-	if s.link.Swap(alone) != alone {
-		s.Report(withoutPassword(err, s.Options.Password))
+	if s.state.Swap(disconnected) != disconnected {
+		s.Report(redactPassword(err, s.Options.Password))
 	}
 }
 
-func (s *Store) isJoined() bool { return s.link.Load() == joined }
+func (s *Store) isConnected() bool { return s.state.Load() == connected }

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	mostQueuedStrikes = 4096
-	// A batch holds the store up for a few milliseconds at most.
+	maxQueuedStrikes = 4096
+	// batchSize is small enough that a batch blocks Redis for a few milliseconds at most.
 	batchSize = 200
 )
 
@@ -21,14 +21,14 @@ type strike struct {
 	reached func()
 }
 
-// Strike implements [store.Store]. It counts at once by itself, and with the other servers in the background.
+// Strike implements [store.Store]. It counts locally at once, and in Redis in the background.
 func (s *Store) Strike(now time.Time, key store.Key, limit store.Limit, reached func()) {
 	shared := strike{key, limit, reached}
 	s.Local.Strike(now, key, limit, func() {
 		reached()
-		shared.limit.After, shared.reached = 0, func() {} // only starts the shared count afresh
+		shared.limit.After, shared.reached = 0, func() {} // only resets the shared count
 	})
-	if s.isJoined() && s.budget.allows(now, key, limit.Within) {
+	if s.isConnected() && s.budget.allows(now, key, limit.Within) {
 		select {
 		case s.strikes <- shared:
 			s.wakeUp()

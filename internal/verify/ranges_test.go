@@ -1,0 +1,70 @@
+package verify
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/caddyrobots/caddy-robots/internal/origin"
+)
+
+func serveList(t *testing.T, list func(w http.ResponseWriter)) Method {
+	t.Helper()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { list(w) }))
+	t.Cleanup(server.Close)
+	return Method{Ranges: []string{server.URL}}
+}
+
+func text(body string) func(http.ResponseWriter) {
+	return func(w http.ResponseWriter) { fmt.Fprint(w, body) }
+}
+
+func TestABadListKeepsTheLastGoodOne(t *testing.T) {
+	for what, bad := range map[string]func(http.ResponseWriter){
+		"an error as JSON": text(`{"error": "slow down", "your_ip": "203.0.113.5"}`),
+		"empty":            text(""), "no ranges": text(`{"prefixes": []}`), "cut": text(published[:90]), "a page": text("<html>Sorry</html>"),
+		"huge": text(strings.Repeat("198.51.100.1\n", 400_000)), "everything": text("0.0.0.0/0"),
+		"an error": func(w http.ResponseWriter) { http.Error(w, "198.51.100.1", http.StatusBadGateway) },
+		"cut lines": func(w http.ResponseWriter) {
+			w.Header().Set("Content-Length", "99")
+			fmt.Fprintln(w, "198.51.100.1")
+		},
+	} {
+		t.Run(what, func(t *testing.T) {
+			var fetches atomic.Int32
+			tr := newTrial(t, serveList(t, func(w http.ResponseWriter) {
+				if fetches.Add(1) == 1 {
+					text(published)(w)
+				} else {
+					bad(w)
+				}
+			}))
+			if fetches.Load() != 0 {
+				t.Error("fetched before it was needed")
+			}
+			for day, outsider := range []origin.Identity{origin.Impostor, origin.Impostor, origin.Unknown} {
+				tr.want("192.0.2.1", origin.Verified)
+				tr.want("2001:db8::1", origin.Verified)
+				tr.want("198.51.100.1", outsider)
+				if fetches.Load() != int32(day+1) || tr.faults.Load() != int32(day) {
+					t.Errorf("day %d: %d fetches, %d faults", day, fetches.Load(), tr.faults.Load())
+				}
+				tr.now = tr.now.Add(24 * time.Hour)
+			}
+		})
+	}
+}
+
+func TestNobodyWaitsForAList(t *testing.T) {
+	release := make(chan struct{})
+	tr := newTrial(t, serveList(t, func(w http.ResponseWriter) { <-release; text(published)(w) }))
+	if got := tr.ask("198.51.100.1"); got != origin.Unknown {
+		t.Errorf("got %s", got)
+	}
+	close(release)
+	tr.want("198.51.100.1", origin.Impostor)
+}
