@@ -3,7 +3,6 @@ package cli
 import (
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -13,8 +12,8 @@ import (
 )
 
 const (
-	minutes  = "2006-01-02 15:04"
-	mostRows = 50
+	minutes = "2006-01-02 15:04"
+	maxRows = 50
 )
 
 // printScorecards prints who was refused, or in a replay who would have been.
@@ -57,35 +56,30 @@ func orDash(n int64, format func(int64) string) string {
 }
 
 // printBots prints a table of bots: name, class, requests, and then the given columns.
+// Text is aligned left and numbers right, which a tabwriter cannot mix.
 func printBots(w io.Writer, bots []stats.Bot, headings []string, cells func(stats.Bot) []string) {
 	rows := [][]string{append([]string{"BOT", "CLASS", "REQUESTS"}, headings...)}
-	for _, b := range bots[:min(len(bots), mostRows)] {
+	for _, b := range bots[:min(len(bots), maxRows)] {
 		rows = append(rows, append([]string{fmt.Sprintf("%.32s", display.Inert(b.Label())), b.Kind(), display.Count(b.Requests)}, cells(b)...))
 	}
-	printColumns(w, rows, "BOT", "CLASS", "LINE MOST BROKEN")
-	if more := len(bots) - mostRows; more > 0 {
-		fmt.Fprintf(w, "and %s more; --json lists all\n", display.Count(more))
-	}
-}
-
-// printColumns prints a table, right-aligned except for the named columns. A tabwriter cannot mix the two.
-func printColumns(w io.Writer, rows [][]string, leftAligned ...string) {
 	widths := make([]int, len(rows[0]))
 	for _, row := range rows {
 		for i, cell := range row {
 			widths[i] = max(widths[i], utf8.RuneCountInString(cell))
 		}
 	}
-	for i, heading := range rows[0] {
-		if slices.Contains(leftAligned, heading) {
-			widths[i] = -widths[i]
-		}
-	}
 	for _, row := range rows {
 		var line strings.Builder
 		for i, cell := range row {
-			fmt.Fprintf(&line, "%*s  ", widths[i], cell)
+			format := "%*s  "
+			if i < 2 || rows[0][i] == "LINE MOST BROKEN" {
+				format = "%-*s  "
+			}
+			fmt.Fprintf(&line, format, widths[i], cell)
 		}
 		fmt.Fprintln(w, strings.TrimRight(line.String(), " "))
+	}
+	if more := len(bots) - maxRows; more > 0 {
+		fmt.Fprintf(w, "and %s more; --json lists all\n", display.Count(more))
 	}
 }

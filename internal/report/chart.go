@@ -1,7 +1,6 @@
 package report
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -18,7 +17,7 @@ const minColumns = 30
 // Its labels are HTML, so that they keep their size on a phone.
 type chart struct {
 	Bars        []bar
-	Legend      []series
+	Legend      []segment
 	Times       []string
 	Period      string
 	Columns     int
@@ -31,23 +30,20 @@ type bar struct {
 	Segments []segment
 }
 
+// segment is one verdict's part of a bar, or of the legend.
 type segment struct {
 	Verdict   policy.Verdict
-	Y, Height string
-}
-
-type series struct {
-	Verdict policy.Verdict
-	Label   string
-	Count   int64
+	Label     string
+	Count     int64
+	Y, Height float64
 }
 
 // stack returns the verdicts that occur, the most severe first.
 // That puts the refusals on the axis, where they are easiest to compare.
-func stack(tally stats.Tally) (list []series) {
+func stack(tally stats.Tally) (list []segment) {
 	for i, count := range slices.Backward(tally[:]) {
 		if verdict := policy.Verdict(i); count > 0 {
-			list = append(list, series{verdict, strings.ReplaceAll(verdict.String(), "_", " "), count})
+			list = append(list, segment{Verdict: verdict, Label: strings.ReplaceAll(verdict.String(), "_", " "), Count: count})
 		}
 	}
 	return list
@@ -81,9 +77,9 @@ func newChart(s stats.Snapshot) (c chart) {
 func (c *chart) bar(x int, period stats.Period) bar {
 	b, y := bar{X: x, Title: formatTime(period.Start)}, 100.0
 	for _, s := range stack(period.Verdicts) {
-		height := 100 * float64(s.Count) / float64(c.Top)
-		y -= height
-		b.Segments = append(b.Segments, segment{s.Verdict, fmt.Sprintf("%.2f", y), fmt.Sprintf("%.2f", height)})
+		s.Height = 100 * float64(s.Count) / float64(c.Top)
+		s.Y = y - s.Height
+		b.Segments, y = append(b.Segments, s), s.Y
 		b.Title += "\n" + display.Count(s.Count) + " " + s.Label
 	}
 	return b

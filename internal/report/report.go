@@ -30,7 +30,8 @@ var (
 
 	page = template.Must(template.New("report").Funcs(template.FuncMap{
 		"inert": display.Inert, "count": display.Count[int64], "plural": display.Plural[int64], "bytes": display.Bytes,
-		"time": formatTime, "percent": percent, "share": share, "allowedPerMinute": allowedPerMinute, "violations": violations, "overPace": overPace,
+		"time": formatTime, "percent": percent, "share": share, "allowedPerMinute": allowedPerMinute, "overPace": overPace,
+		"refusals": func() []policy.Verdict { return policy.Refusals },
 	}).Parse(pageHTML))
 )
 
@@ -62,7 +63,6 @@ type view struct {
 	MoreBound, MoreUnbound   int64
 	ShownBans                []ban.Entry
 	BanCount, Offenders      int64
-	BotRequests, Refused     int64
 	Saved                    int64
 	Hypothetical, NamesHosts bool
 }
@@ -72,7 +72,6 @@ func (r Report) Write(w io.Writer) error {
 	v := view{
 		Report: r, Policy: Policy, Style: template.CSS(pageCSS), Chart: newChart(r.Snapshot), //nolint:gosec // the project's own file
 		ShownBans: ban.Entries(r.Bans[:min(len(r.Bans), maxRows)]), BanCount: int64(len(r.Bans)),
-		BotRequests: r.Verdicts.Sum(), Refused: r.Verdicts.Refused(),
 		Hypothetical: r.Replay || r.OnlyMonitored(), NamesHosts: r.Hosts > 1,
 	}
 	for _, bot := range r.Bots {
@@ -93,16 +92,6 @@ func verdictCSS() (css string) {
 		css += fmt.Sprintf(".%s { --color: %s }\n", verdict, verdict.Color())
 	}
 	return css
-}
-
-// violations returns a bot's refusals by verdict, such as "3 too fast".
-func violations(b stats.Bot) (list []string) {
-	for _, verdict := range policy.Refusals {
-		if count := b.Verdicts[verdict]; count > 0 {
-			list = append(list, display.Count(count)+" "+verdict.Label())
-		}
-	}
-	return list
 }
 
 // overPace reports whether a bot was too fast, and its busiest minute shows it.

@@ -131,9 +131,8 @@ func (c *Collector) Snapshot() Snapshot {
 	c.mu.Lock()
 	sites := maps.Clone(c.hosts)
 	c.mu.Unlock()
-	hosts := len(sites)
 	sites[otherHosts] = c.other
-	return summarize(sites, hosts)
+	return summarize(sites, len(sites)-1)
 }
 
 // SnapshotOf returns the counts of one host.

@@ -36,20 +36,20 @@ func (t *Totals) Count(client agent.Client, verdict policy.Verdict) {
 // All yields the totals that are above zero.
 func (t *Totals) All() iter.Seq2[Labels, int64] {
 	return func(yield func(Labels, int64) bool) {
-		if t.other.each("other", yield) {
-			t.bots.Range(func(name, value any) bool { return value.(*counters).each(name.(string), yield) })
-		}
-	}
-}
-
-func (c *counters) each(bot string, yield func(Labels, int64) bool) bool {
-	for class := range c {
-		for verdict := range c[class] {
-			count := c[class][verdict].Load()
-			if count > 0 && !yield(Labels{policy.Verdict(verdict).String(), agent.Class(class).String(), bot}, count) {
-				return false
+		yieldBot := func(name, value any) bool {
+			counts := value.(*counters)
+			for class := range counts {
+				for verdict := range counts[class] {
+					count := counts[class][verdict].Load()
+					if count > 0 && !yield(Labels{policy.Verdict(verdict).String(), agent.Class(class).String(), name.(string)}, count) {
+						return false
+					}
+				}
 			}
+			return true
+		}
+		if yieldBot("other", &t.other) {
+			t.bots.Range(yieldBot)
 		}
 	}
-	return true
 }

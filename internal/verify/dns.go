@@ -84,24 +84,16 @@ func (d *domainCheck) identify(now time.Time, ip netip.Addr) (identity origin.Id
 			identity = known.identity
 			return known, false
 		}
-		acquired = d.tryAcquire(now)
+		if acquired = d.slots.TryAcquire(1); acquired && !d.rate.AllowN(now, 1) {
+			d.slots.Release(1)
+			acquired = false
+		}
 		return answer{expires: now.Add(answerTTL[origin.Unknown])}, acquired
 	})
 	if acquired {
 		d.tasks.start(func(ctx context.Context) error { return d.lookUp(ctx, now, c) })
 	}
 	return identity
-}
-
-func (d *reverseDNS) tryAcquire(now time.Time) bool {
-	if !d.slots.TryAcquire(1) {
-		return false
-	}
-	allowed := d.rate.AllowN(now, 1)
-	if !allowed {
-		d.slots.Release(1)
-	}
-	return allowed
 }
 
 func (d *reverseDNS) lookUp(ctx context.Context, now time.Time, c claim) (err error) {

@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -34,11 +35,8 @@ func readRanges(r io.Reader) (prefixes []netip.Prefix, err error) {
 	default:
 		prefixes, err = rangesInLines(text)
 	}
-	if err != nil {
-		return nil, err
-	}
-	if len(prefixes) == 0 {
-		return nil, errors.New("the list is empty")
+	if err != nil || len(prefixes) == 0 {
+		return nil, cmp.Or(err, errors.New("the list is empty"))
 	}
 	for _, prefix := range prefixes {
 		if prefix.Bits() < 8 {

@@ -95,18 +95,15 @@ func (l *rangeList) load(ctx context.Context, now time.Time) error {
 		prefixes, err = readRanges(body)
 	}
 	if err != nil {
-		return fmt.Errorf("loading the ranges of %s: %w", redacted(l.source), err)
+		name := l.source
+		if u, err := url.Parse(name); err == nil && u.User != nil {
+			name = u.Redacted()
+		}
+		return fmt.Errorf("loading the ranges of %s: %w", name, err)
 	}
 	l.set(now, prefixes)
 	l.nextLoad.Store(now.Add(l.interval).UnixNano())
 	return nil
-}
-
-func redacted(source string) string {
-	if u, err := url.Parse(source); err == nil && u.User != nil {
-		return u.Redacted()
-	}
-	return source
 }
 
 func (l *rangeList) set(now time.Time, prefixes []netip.Prefix) {

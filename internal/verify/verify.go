@@ -5,6 +5,8 @@ package verify
 
 import (
 	"context"
+	_ "embed"
+	"encoding/csv"
 	"net/netip"
 	"strings"
 	"sync"
@@ -12,6 +14,35 @@ import (
 
 	"github.com/caddyrobots/caddy-robots/internal/origin"
 )
+
+// Only methods that the operator itself documents are listed: a wrong one makes a true bot an impostor.
+//
+//go:embed methods.csv
+var methodsCSV string
+
+// Method is how a bot proves its name.
+type Method struct {
+	// Domains are those under which its addresses have their reverse DNS names.
+	Domains []string
+	// Ranges are URLs, files and CIDR ranges that together hold its addresses.
+	Ranges []string
+}
+
+// Published returns the operators' methods, by bot name in lower case.
+func Published() map[string]Method {
+	rows, err := csv.NewReader(strings.NewReader(methodsCSV)).ReadAll()
+	if err != nil {
+		panic(err) // the file is embedded, and a test reads it
+	}
+	split := func(list string) []string { return strings.FieldsFunc(list, func(r rune) bool { return r == '|' }) }
+	methods := map[string]Method{}
+	for _, row := range rows[1:] {
+		for _, bot := range split(row[0]) {
+			methods[strings.ToLower(bot)] = Method{split(row[1]), split(row[2])}
+		}
+	}
+	return methods
+}
 
 // Verifier checks claims. It is safe for concurrent use.
 type Verifier struct {
@@ -28,7 +59,8 @@ type check interface {
 // host:port; with none, the system's are used. It reads the files among the
 // ranges, and opens no connection. Failures in the background go to report.
 func New(methods map[string]Method, resolvers []string, report func(error)) (*Verifier, error) {
-	v := &Verifier{checks: map[string][]check{}, tasks: newTasks(report)}
+	v := &Verifier{checks: map[string][]check{}, tasks: &tasks{report: report}}
+	v.tasks.ctx, v.tasks.cancel = context.WithCancel(context.Background())
 	dns, lists := newReverseDNS(resolvers, v.tasks), map[string]*rangeList{}
 	for bot, method := range methods {
 		for _, source := range method.Ranges {
@@ -84,12 +116,6 @@ type tasks struct {
 	report  func(error)
 	mu      sync.Mutex
 	running sync.WaitGroup
-}
-
-func newTasks(report func(error)) *tasks {
-	t := &tasks{report: report}
-	t.ctx, t.cancel = context.WithCancel(context.Background())
-	return t
 }
 
 func (t *tasks) start(task func(context.Context) error) {

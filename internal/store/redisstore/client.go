@@ -16,10 +16,7 @@ var errURL = errors.New("bad URL: expected redis://[[user]:password@]host[:port]
 func ParseURL(text string) (*redis.Options, error) {
 	text = strings.TrimSpace(text)
 	options, err := redis.ParseURL(text)
-	if err != nil {
-		return nil, errURL
-	}
-	if u, _ := url.Parse(text); u.Fragment != "" || u.Opaque != "" || u.User == nil && strings.Contains(text, "@") {
+	if u, _ := url.Parse(text); err != nil || u.Fragment != "" || u.Opaque != "" || u.User == nil && strings.Contains(text, "@") {
 		return nil, errURL
 	}
 	options.ContextTimeoutEnabled, options.MaxRetries, options.DialerRetries = true, -1, 1

@@ -2,11 +2,13 @@ package redisstore
 
 import (
 	"crypto/sha256"
-	_ "embed"
+	"embed"
 	"fmt"
 	"net/netip"
+	"time"
 
 	"github.com/redis/go-redis/v9"
+	"golang.org/x/time/rate"
 
 	"github.com/caddyrobots/caddy-robots/internal/store"
 )
@@ -31,16 +33,26 @@ func clockKey(k store.Key) string {
 
 func strikesKey(k store.Key) string { return hashKey("strikes", k.Host, k.Name, k.Network, "") }
 
-var (
-	//go:embed take.lua
-	takeLua string
-	//go:embed giveback.lua
-	giveBackLua string
-	//go:embed strikes.lua
-	strikesLua string
-	//go:embed bans.lua
-	bansLua string
+const (
+	maxLiveKeys = 100_000
+	budgetBurst = 60 * maxLiveKeys
 )
+
+// budget bounds the keys that one server keeps alive in the store. It is counted
+// in seconds of a key's life, and catalogued bots have their own, which made-up names cannot use up.
+type budget struct{ catalogued, other *rate.Limiter }
+
+func (b budget) allows(now time.Time, key store.Key, life time.Duration) bool {
+	limiter := b.other
+	if key.Catalogued {
+		limiter = b.catalogued
+	}
+	// One absurd delay must not spend it all.
+	return limiter.AllowN(now, int(min(life, 24*time.Hour)/time.Second)+1)
+}
+
+//go:embed *.lua
+var luaFiles embed.FS
 
 type scripts struct{ take, giveBack, strikes, bans *redis.Script }
 
@@ -50,6 +62,9 @@ func newScripts(clock string) scripts {
 local now = time[1] * 1000000 + time[2]
 local function whole(number) return string.format('%.0f', number) end
 `
-	script := func(body string) *redis.Script { return redis.NewScript(prelude + body) }
-	return scripts{script(takeLua), script(giveBackLua), script(strikesLua), script(bansLua)}
+	script := func(name string) *redis.Script {
+		body, _ := luaFiles.ReadFile(name) // it is embedded
+		return redis.NewScript(prelude + string(body))
+	}
+	return scripts{script("take.lua"), script("giveback.lua"), script("strikes.lua"), script("bans.lua")}
 }

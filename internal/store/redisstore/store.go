@@ -12,6 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
 	"golang.org/x/sync/singleflight"
+	"golang.org/x/time/rate"
 
 	"github.com/caddyrobots/caddy-robots/internal/ban"
 	"github.com/caddyrobots/caddy-robots/internal/store"
@@ -71,7 +72,8 @@ const (
 // New returns a store that uses only the local tables until Start.
 func New(config Config) *Store {
 	return &Store{
-		Config: config, scripts: newScripts("redis.call('TIME')"), timeout: 50 * time.Millisecond, created: time.Now(), budget: newBudget(), syncState: newSyncState(),
+		Config: config, scripts: newScripts("redis.call('TIME')"), timeout: 50 * time.Millisecond, created: time.Now(),
+		budget: budget{rate.NewLimiter(maxLiveKeys, budgetBurst), rate.NewLimiter(maxLiveKeys, budgetBurst)}, syncState: newSyncState(),
 		strikes: make(chan strike, maxQueuedStrikes), wake: make(chan struct{}, 1), stop: make(chan struct{}), stopped: make(chan struct{}),
 	}
 }
