@@ -21,9 +21,6 @@ import (
 const (
 	pollInterval = 200 * time.Millisecond
 	syncTimeout  = 2 * time.Second
-
-	// SpreadTime is how long a change to a ban takes to reach the other servers, with room to spare.
-	SpreadTime = 500 * time.Millisecond
 )
 
 var errSlow = errors.New("it takes more than 50 ms to answer")
@@ -167,3 +164,6 @@ func (s *Store) fail(err error) {
 }
 
 func (s *Store) isConnected() bool { return s.state.Load() == connected }
+
+// SpreadTime implements [store.Store], with room to spare.
+func (*Store) SpreadTime() time.Duration { return 500 * time.Millisecond }
