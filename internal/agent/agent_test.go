@@ -151,12 +151,19 @@ func TestIdentifyDoesNotAllocate(t *testing.T) {
 	}
 }
 
+func TestACachedBotIsNotTakenForAHeaderOfItsLength(t *testing.T) {
+	r := recognizer(t, nil)
+	for range 2000 {
+		expect(t, r, map[string]string{"GPTBot/1.0": "crawler GPTBot", "CCBot/1.00": "crawler CCBot", "ZorBot/1.0": "crawler ZorBot"})
+	}
+}
+
 func FuzzHeader(f *testing.F) {
 	for _, header := range append(people, "a/b-c (compatible; ZorbBot/1 +http://a.b) x@y.zz", strings.Repeat("(a)bot ", 300)) {
 		f.Add(header)
 	}
-	for _, opening := range commonOpenings {
-		f.Add(opening + " compatible; ZorbBot/1)")
+	for _, prefix := range commonPrefixes {
+		f.Add(prefix + " compatible; ZorbBot/1)")
 	}
 	r := recognizer(f, nil)
 	f.Fuzz(func(t *testing.T, header string) {
@@ -165,8 +172,8 @@ func FuzzHeader(f *testing.F) {
 			t.Errorf("got %+v", client)
 		}
 		whole := scan{header: header[:min(len(header), MaxHeader)], words: r.words}
-		if whole.run(0); whole.weigh() != client {
-			t.Errorf("got %+v, but %+v without the known openings", client, whole.weigh())
+		if whole.run(0); whole.classify() != client {
+			t.Errorf("got %+v, but %+v without the known prefixes", client, whole.classify())
 		}
 		if !client.Catalogued() && !strings.Contains(header, client.Name) {
 			t.Errorf("the name %q is not in the header", client.Name)
@@ -186,7 +193,7 @@ func BenchmarkIdentify(b *testing.B) {
 		b.Run(c[0], func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				catalogue.Identify(c[1])
+				catalogue.read(c[1]) // past the cache
 			}
 		})
 	}

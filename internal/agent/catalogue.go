@@ -1,9 +1,12 @@
 package agent
 
 import (
+	"cmp"
 	_ "embed"
 	"encoding/csv"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 )
 
@@ -50,11 +53,12 @@ var traitNames = map[string]Trait{
 // isFamily reports whether the line stands for all unlisted names that start alike.
 func (b *Bot) isFamily() bool { return b.Name[len(b.Name)-1] == '*' }
 
-// Catalogue is the known bots, indexed for reading headers. It never changes, so handlers can share one.
+// Catalogue is the known bots, indexed for reading headers. It is safe for concurrent use, so handlers share one.
 type Catalogue struct {
 	bots     []Bot
-	words    *lexicon
-	openings *openings
+	words    *dictionary
+	prefixes *prefixes
+	cache    headerCache
 }
 
 // NewCatalogue reads the built-in data file.
@@ -63,8 +67,8 @@ func NewCatalogue() *Catalogue {
 	if err != nil {
 		panic(err) // the file is embedded, and a test reads it
 	}
-	words := newLexicon(bots)
-	return &Catalogue{bots, words, scanOpenings(words)}
+	words := newDictionary(bots)
+	return &Catalogue{bots: bots, words: words, prefixes: scanPrefixes(words)}
 }
 
 // Lookup returns the catalogued bot that goes by a name, in any case, or nil.
@@ -78,7 +82,55 @@ func (c *Catalogue) KeyOf(name string) string {
 	return strings.ToLower(name)
 }
 
-var browserWords = newLexicon(nil)
+// With returns a catalogue that also has the owner's own names, each with its class.
+func (c *Catalogue) With(own map[string]string) (*Catalogue, error) {
+	if len(own) == 0 {
+		return c, nil
+	}
+	words := c.words.clone(len(own))
+	for _, name := range slices.Sorted(maps.Keys(own)) {
+		class, err := ParseBot(name, own[name])
+		if err != nil {
+			return nil, err
+		}
+		bot := Bot{Name: name, Groups: []string{name}, Class: class, key: strings.ToLower(name)}
+		listed := c.Lookup(name)
+		if listed != nil {
+			bot = *listed
+			if bot.Class != class {
+				bot.Class, bot.Traits = class, 0
+			}
+			if !slices.ContainsFunc(bot.Groups, func(group string) bool { return strings.EqualFold(group, name) }) {
+				bot.Groups = append([]string{name}, bot.Groups...)
+			}
+		}
+		bot.Traits = bot.Traits&^library | anywhere | overrides
+		for _, spelling := range append([]string{name}, bot.spellings...) {
+			words.add(spelling, 0, &bot)
+		}
+	}
+	return &Catalogue{bots: c.bots, words: words, prefixes: scanPrefixes(words)}, nil
+}
+
+// ParseBot checks a name and a class that the owner gives.
+func ParseBot(name, class string) (Class, error) {
+	parsed, err := parseBotClass(class)
+	return parsed, cmp.Or(checkName(name), err)
+}
+
+// checkName returns an error for a name that could not be found in a header, or that browsers send.
+func checkName(name string) error {
+	if name == "" || len(name) > MaxName || name != strings.Join(strings.Fields(name), " ") ||
+		strings.ContainsAny(name, delimiters+"/@*+") {
+		return fmt.Errorf("bad bot name %q: expected a product name of at most %d bytes, such as AcmeBot, with no version", name, MaxName)
+	}
+	if IsBrowserWord(name) {
+		return fmt.Errorf("bad bot name %q: people's browsers send that word; expected a name that only the bot sends", name)
+	}
+	return nil
+}
+
+var browserWords = newDictionary(nil)
 
 // IsBrowserWord reports whether name is one of the words that browsers' headers are made of.
 func IsBrowserWord(name string) bool { return browserWords.find(hashPhrase(name)).marks != 0 }
@@ -121,7 +173,7 @@ func parseBot(row []string) (Bot, error) {
 	if len(bot.Groups) == 0 && bot.Traits&OptOut == 0 {
 		bot.Groups = bot.spellings
 	}
-	if describe(name)&botWord != 0 {
+	if rolesOf(name)&botWord != 0 {
 		bot.Traits |= anywhere
 	}
 	return bot, nil

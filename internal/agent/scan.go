@@ -6,14 +6,14 @@ import "strings"
 // comments in brackets; a comment is items between semicolons; an item is words.
 type scan struct {
 	header string
-	words  *lexicon
+	words  *dictionary
 
-	marks     mark     // of the whole header
-	comments  [16]mark // of each outermost comment, from 1; the last takes the overflow
-	sightings [8]sighting
-	sighted   int
-	roles     role // of the unlisted words
-	own       ownName
+	marks      mark     // of the whole header
+	comments   [16]mark // of each outermost comment, from 1; the last takes the overflow
+	candidates [8]candidate
+	count      int
+	roles      role // of the unlisted words
+	own        ownName
 
 	// Where the scanner is.
 	comment, opened, depth uint8
@@ -25,8 +25,8 @@ type scan struct {
 	borrowed               bool
 }
 
-// sighting is a word that may name a bot.
-type sighting struct {
+// candidate is a word that may name a bot.
+type candidate struct {
 	bot        *Bot
 	start, end int16
 	comment    uint8
@@ -34,6 +34,7 @@ type sighting struct {
 	place      place
 }
 
+// place is a set of facts about where a word stands.
 type place uint8
 
 const (
@@ -54,9 +55,10 @@ const (
 	nameAfterContact = iota + 1
 	nameBeforeContact
 	nameLeading
-	nameAnnounced
+	nameInBotPosition
 )
 
+// run reads the header from an offset to its end.
 func (s *scan) run(from int) {
 	for i := from; i < len(s.header); {
 		switch c := s.header[i]; kinds[c] {
@@ -71,6 +73,7 @@ func (s *scan) run(from int) {
 	}
 }
 
+// delimit tracks which comment and item the scanner is in.
 func (s *scan) delimit(c byte) {
 	s.phrase, s.inItem, s.borrowed = 0, false, false
 	switch c {
@@ -89,7 +92,7 @@ func (s *scan) delimit(c byte) {
 	}
 }
 
-func (s *scan) note(marks mark) {
+func (s *scan) addMarks(marks mark) {
 	s.marks |= marks
 	s.comments[s.comment] |= marks
 }
@@ -117,6 +120,7 @@ func (s *scan) word(start int) int {
 	return next
 }
 
+// longestPhrase extends a word to the longest known phrase, as "Windows" to "Windows Phone".
 func (s *scan) longestPhrase(first *entry, firstEnd int) (longest *entry, end int) {
 	longest, end = first, firstEnd
 	for e, i := first, firstEnd; e.continues && i < len(s.header) && kinds[s.header[i]] == space; {
@@ -129,6 +133,7 @@ func (s *scan) longestPhrase(first *entry, firstEnd int) (longest *entry, end in
 	return longest, end
 }
 
+// browserWord handles a word that browsers send, such as "Gecko".
 func (s *scan) browserWord(marks mark, next int) {
 	s.phrase, s.expectsName = 0, false
 	switch marks {
@@ -138,13 +143,13 @@ func (s *scan) browserWord(marks mark, next int) {
 		// Only as an item of its own: TVs say "NetCast.TV-2013 Compatible (LGE, ...)".
 		if !s.inItem && !strings.HasPrefix(s.header[next:], " (") {
 			s.afterCompatible, s.expectsName = true, true
-			s.note(compatible)
+			s.addMarks(compatible)
 		}
 	default:
 		s.borrowed = s.borrowed && s.comment != 0
 		// "compatible; MSIE" is a browser's own formula.
 		s.afterCompatible = s.afterCompatible && marks&engine == 0
-		s.note(marks)
+		s.addMarks(marks)
 	}
 }
 
@@ -166,23 +171,23 @@ func (s *scan) otherWord(bot *Bot, start, end, next int, holds byteKind) int {
 	if bot == nil && holds&dot != 0 {
 		bot = s.words.find(hashPhrase(tidyName(word))).bot // "Nutch-1.7"
 	}
-	seen := sighting{bot: bot, start: int16(start), end: int16(end), comment: s.comment, place: s.place(version)}
+	c := candidate{bot: bot, start: int16(start), end: int16(end), comment: s.comment, place: s.place(version)}
 	if s.phrase == 0 {
-		s.phrase = seen.start + 1
+		s.phrase = c.start + 1
 		if bot == nil || bot.Traits&library == 0 || s.expectsName {
-			s.considerName(seen)
+			s.considerName(c)
 		}
 	}
 	if bot == nil {
-		seen.roles = describe(word)
-		s.roles |= seen.roles
-		if seen.bot = s.words.family(word); seen.bot == nil {
-			seen.start = s.phrase - 1
+		c.roles = rolesOf(word)
+		s.roles |= c.roles
+		if c.bot = s.words.family(word); c.bot == nil {
+			c.start = s.phrase - 1
 		}
 	}
 	// "crawler at example dot com" is an address.
-	if seen.bot != nil || seen.roles&botWord != 0 && !strings.HasPrefix(s.header[next:], " at ") {
-		s.sight(seen)
+	if c.bot != nil || c.roles&botWord != 0 && !strings.HasPrefix(s.header[next:], " at ") {
+		s.addCandidate(c)
 	}
 	if next > end {
 		s.phrase = 0
@@ -190,6 +195,7 @@ func (s *scan) otherWord(bot *Bot, start, end, next int, holds byteKind) int {
 	return next
 }
 
+// contactShape tells whether a word is a URL or an e-mail address, a bare domain, or neither.
 func (s *scan) contactShape(start int, word, version string, holds byteKind) mark {
 	switch {
 	case strings.HasSuffix(word, ":") && strings.HasPrefix(version, "/"):
@@ -206,18 +212,20 @@ func (s *scan) contactShape(start int, word, version string, holds byteKind) mar
 	return domain
 }
 
+// contact skips a contact, whose words are never a name.
 func (s *scan) contact(shape mark, start, next int) int {
 	if shape == domain && (!s.started || s.expectsName) {
-		s.considerName(sighting{start: int16(start), place: s.place("")})
+		s.considerName(candidate{start: int16(start), place: s.place("")})
 	}
 	s.phrase = 0
-	s.note(shape)
+	s.addMarks(shape)
 	if shape == contact {
 		return skipURL(s.header, next)
 	}
 	return next
 }
 
+// place says where the current word stands.
 func (s *scan) place(version string) (p place) {
 	if !s.started {
 		p |= leads
@@ -237,13 +245,13 @@ func (s *scan) place(version string) (p place) {
 	return p
 }
 
-// considerName weighs the first word of a phrase as the start of the client's own name.
-func (s *scan) considerName(first sighting) {
+// considerName rates the first word of a phrase as the start of the client's own name.
+func (s *scan) considerName(first candidate) {
 	rank := uint8(nameBeforeContact)
 	switch {
 	case s.expectsName:
-		rank, s.expectsName = nameAnnounced, false
-		s.note(announced)
+		rank, s.expectsName = nameInBotPosition, false
+		s.addMarks(botPosition)
 		if s.own.rank == nameLeading && s.marks&engine == 0 {
 			return // "Foo/1.0 (compatible; Bar)" is Foo
 		}
@@ -265,17 +273,17 @@ func (s *scan) wordAsVersion(start, end int) {
 	word, _, _ := strings.Cut(s.header[start:end], "-")
 	word = word[strings.LastIndexByte(word, '/')+1:]
 	known := s.words.find(hashPhrase(word))
-	s.note(known.marks & (engine | device))
+	s.addMarks(known.marks & (engine | device))
 	if known.bot != nil && known.bot.Traits&library != 0 {
-		s.sight(sighting{bot: known.bot, comment: s.comment, place: startsPhrase | versioned})
+		s.addCandidate(candidate{bot: known.bot, comment: s.comment, place: startsPhrase | versioned})
 	}
 }
 
-func (s *scan) sight(seen sighting) {
-	if seen.bot != nil && seen.bot.Traits&inApps != 0 {
+func (s *scan) addCandidate(c candidate) {
+	if c.bot != nil && c.bot.Traits&inApps != 0 {
 		s.marks |= app
 	}
 	// When full, the last place goes to the newest: a bot's name tends to come after a device's.
-	s.sighted = min(s.sighted+1, len(s.sightings))
-	s.sightings[s.sighted-1] = seen
+	s.count = min(s.count+1, len(s.candidates))
+	s.candidates[s.count-1] = c
 }

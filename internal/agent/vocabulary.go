@@ -6,19 +6,19 @@ import "strings"
 type mark uint16
 
 const (
-	filler     mark = 1 << iota // in browsers' headers, and proof of nothing
-	mozilla                     // how nearly every browser starts
-	engine                      // a browser or its rendering engine
-	platform                    // a desktop system; its comment can name a computer
-	device                      // a phone, tablet, TV or console; comments name its model
-	app                         // an app or its web view, which can be called anything
-	khtml                       // opens the one comment that a browser never adds to
-	safari                      // what a phone's browser says, and an iPhone's web view does not
-	compatible                  // what follows is the client's real name
-	borrowing                   // what follows is somebody else's name
-	contact                     // a URL or an e-mail address
-	domain                      // a bare domain: a contact, or just an app's name
-	announced                   // an unknown name where only bots put one
+	filler      mark = 1 << iota // in browsers' headers, and proof of nothing
+	mozilla                      // how nearly every browser starts
+	engine                       // a browser or its rendering engine
+	platform                     // a desktop system; its comment can name a computer
+	device                       // a phone, tablet, TV or console; comments name its model
+	app                          // an app or its web view, which can be called anything
+	khtml                        // opens the one comment that a browser never adds to
+	safari                       // what a phone's browser says, and an iPhone's web view does not
+	compatible                   // what follows is the client's real name
+	borrowing                    // what follows is somebody else's name
+	contact                      // a URL or an e-mail address
+	domain                       // a bare domain: a contact, or just an app's name
+	botPosition                  // an unknown name where only bots put one
 )
 
 var vocabulary = map[mark]string{
@@ -78,8 +78,8 @@ func indexStems(lists map[role]string) (index [26][]stem) {
 	return index
 }
 
-// describe returns the roles of the stems in a word.
-func describe(word string) (roles role) {
+// rolesOf returns the roles of the stems in a word.
+func rolesOf(word string) (roles role) {
 	for i := 0; i+2 < len(word); i++ {
 		letter := word[i] | 0x20 - 'a'
 		if letter >= 26 {

@@ -5,10 +5,10 @@ import (
 	"strings"
 )
 
-// lexicon is an open-addressed table of words and phrases. It is keyed by a
+// dictionary is an open-addressed table of words and phrases. It is keyed by a
 // hash that the scanner builds as it reads, so a look-up copies nothing.
 // A client that forges a collision gains only what typing the word would.
-type lexicon struct {
+type dictionary struct {
 	slots    []entry
 	families []*Bot
 	used     int
@@ -37,8 +37,8 @@ func hashPhrase(phrase string) uint64 {
 	return hash
 }
 
-func newLexicon(bots []Bot) *lexicon {
-	l := &lexicon{slots: make([]entry, 1024)}
+func newDictionary(bots []Bot) *dictionary {
+	l := &dictionary{slots: make([]entry, 1024)}
 	for marks, words := range vocabulary {
 		for word := range strings.SplitSeq(words, ",") {
 			l.add(strings.TrimSpace(word), marks, nil)
@@ -57,8 +57,8 @@ func newLexicon(bots []Bot) *lexicon {
 }
 
 // clone returns a copy in a table that stays sparse with spare more words.
-func (l *lexicon) clone(spare int) *lexicon {
-	c := &lexicon{slots: make([]entry, 1<<bits.Len(uint(3*(l.used+spare)))), families: l.families, used: l.used}
+func (l *dictionary) clone(spare int) *dictionary {
+	c := &dictionary{slots: make([]entry, 1<<bits.Len(uint(3*(l.used+spare)))), families: l.families, used: l.used}
 	for _, e := range l.slots {
 		if e.hash != 0 {
 			*c.find(e.hash) = e
@@ -67,7 +67,7 @@ func (l *lexicon) clone(spare int) *lexicon {
 	return c
 }
 
-func (l *lexicon) add(phrase string, marks mark, bot *Bot) {
+func (l *dictionary) add(phrase string, marks mark, bot *Bot) {
 	for i := range len(phrase) {
 		if phrase[i] == ' ' {
 			l.insert(phrase[:i]).continues = true
@@ -78,7 +78,7 @@ func (l *lexicon) add(phrase string, marks mark, bot *Bot) {
 	e.bot = bot
 }
 
-func (l *lexicon) insert(phrase string) *entry {
+func (l *dictionary) insert(phrase string) *entry {
 	if 3*l.used >= len(l.slots) {
 		*l = *l.clone(1)
 	}
@@ -92,7 +92,7 @@ func (l *lexicon) insert(phrase string) *entry {
 }
 
 // find returns the entry with this hash, or the empty one where it would go.
-func (l *lexicon) find(hash uint64) *entry {
+func (l *dictionary) find(hash uint64) *entry {
 	mask := uint64(len(l.slots) - 1)
 	for i := hash >> 20; ; i++ {
 		if e := &l.slots[i&mask]; e.hash == hash || e.hash == 0 {
@@ -102,7 +102,7 @@ func (l *lexicon) find(hash uint64) *entry {
 }
 
 // family returns the line that stands for unlisted names that start like word.
-func (l *lexicon) family(word string) *Bot {
+func (l *dictionary) family(word string) *Bot {
 	for _, bot := range l.families {
 		stem := bot.Name[:len(bot.Name)-1]
 		if len(word) > len(stem) && word[0] == stem[0] && strings.EqualFold(word[:len(stem)], stem) {

@@ -5,7 +5,7 @@ import "strings"
 // Browsers have frozen the start of their header, so the scanner's state after
 // it is worked out once. That only saves time: each ends in a delimiter, past
 // which the scanner never looks ahead. The first that fits is taken.
-var commonOpenings = [...]string{
+var commonPrefixes = [...]string{
 	"Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko)",
 	"Mozilla/5.0 (Linux; Android 10; K) AppleWebKit/537.36 (KHTML, like Gecko)",
 	"Mozilla/5.0 (Macintosh; Intel Mac OS X 10_15_7) AppleWebKit/537.36 (KHTML, like Gecko)",
@@ -19,21 +19,21 @@ var commonOpenings = [...]string{
 	"",
 }
 
-// openings has a finished scan for each of commonOpenings.
-type openings [len(commonOpenings)]scan
+// prefixes has a finished scan for each of commonPrefixes.
+type prefixes [len(commonPrefixes)]scan
 
-func scanOpenings(words *lexicon) *openings {
-	o := new(openings)
-	for i, text := range commonOpenings {
+func scanPrefixes(words *dictionary) *prefixes {
+	o := new(prefixes)
+	for i, text := range commonPrefixes {
 		o[i] = scan{header: text, words: words}
 		o[i].run(0)
 	}
 	return o
 }
 
-func (o *openings) of(header string) *scan {
+func (o *prefixes) of(header string) *scan {
 	i := 0
-	for !strings.HasPrefix(header, commonOpenings[i]) {
+	for !strings.HasPrefix(header, commonPrefixes[i]) {
 		i++
 	}
 	return &o[i]
