@@ -6,6 +6,7 @@ import (
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
+	"github.com/caddyrobots/caddy-robots/internal/origin"
 	"github.com/caddyrobots/caddy-robots/internal/policy"
 	"github.com/caddyrobots/caddy-robots/internal/source"
 )
@@ -62,8 +63,8 @@ func (h *Handler) decide(v *visit, file *source.File) {
 		v.RulesChanged = h.state.history.Observe(v.now(), v.Host, h.files.id, h.files.initial, file.Fingerprint)
 	}
 	v.decision = h.engine.Decide(v.now(), file.Compiled(), &v.Request, v)
-	if v.decision.Verdict.Refuses() {
-		v.Address() // logs a doubt about the proxy's set-up, even if no ban depends on it yet
+	if v.decision.Verdict.Refuses() && v.address == (origin.Address{}) {
+		v.checkForwarding() // for its warning, even if no ban depends on the address yet
 	}
 }
 

@@ -97,15 +97,20 @@ func (v *visit) Address() origin.Address {
 	if v.address != (origin.Address{}) {
 		return v.address
 	}
+	v.address = origin.AddressOf(v.ClientIP())
+	// HTTP/3 early data comes before the client has shown that the address is its own.
+	v.address.Unproven = v.http.TLS != nil && !v.http.TLS.HandshakeComplete
+	v.address.Doubtful = v.checkForwarding() || v.address.Doubtful || v.address.Unproven
+	return v.address
+}
+
+// checkForwarding reports whether the proxies' set-up makes the address doubtful, and logs how to mend that.
+func (v *visit) checkForwarding() bool {
 	misforwarded, advice := isMisforwarded(v.http, v.ViaProxy())
 	if advice != "" {
 		v.handler.advice.Warn(advice, zap.String("peer", v.http.RemoteAddr), zap.String("host", v.Host))
 	}
-	v.address = origin.AddressOf(v.ClientIP())
-	// HTTP/3 early data comes before the client has shown that the address is its own.
-	v.address.Unproven = v.http.TLS != nil && !v.http.TLS.HandshakeComplete
-	v.address.Doubtful = v.address.Doubtful || misforwarded || v.address.Unproven
-	return v.address
+	return misforwarded
 }
 
 // A chain of proxies longer than this is not believed.
