@@ -13,6 +13,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 
 	"github.com/caddyrobots/caddy-robots/internal/ban"
+	"github.com/caddyrobots/caddy-robots/internal/cli"
 	"github.com/caddyrobots/caddy-robots/internal/origin"
 	"github.com/caddyrobots/caddy-robots/internal/policy"
 	"github.com/caddyrobots/caddy-robots/internal/report"
@@ -79,16 +80,13 @@ func readQuery(r *http.Request, names ...string) (url.Values, error) {
 // askedReport returns the report of the host in the query, or of all.
 func askedReport(s *state, r *http.Request) (report.Report, error) {
 	query, err := readQuery(r, "host")
-	if host := query.Get("host"); host != "" {
-		return reportOf(s, origin.CanonicalHost(host)), err
-	}
-	return reportOfAll(s), err
+	return newReport(s, origin.CanonicalHost(query.Get("host")), query.Get("host") == ""), err
 }
 
 func serveStats(s *state, w http.ResponseWriter, r *http.Request) error {
 	asked, err := askedReport(s, r)
 	if err == nil {
-		writeJSON(w, stats.Status{Since: s.since.UTC().Truncate(time.Second), Snapshot: asked.Snapshot, ActiveBans: len(asked.Bans), HeldRequests: s.heldRequests()})
+		writeJSON(w, stats.Status{Since: s.since.UTC().Truncate(time.Second), Snapshot: asked.Snapshot, ActiveBans: len(asked.Bans), HeldRequests: s.heldRequests(), Grace: asked.Grace})
 	}
 	return err
 }
@@ -111,15 +109,25 @@ func serveBans(s *state, w http.ResponseWriter, r *http.Request) error {
 	switch selector := (policy.Selector{Host: query.Get("host"), Bot: query.Get("bot"), Address: query.Get("address")}); r.Method {
 	case http.MethodGet:
 		bans, err = s.manual().Select(time.Now(), selector)
+		bans = s.inForce(bans)
 	case http.MethodDelete:
 		bans, err = s.manual().Unban(time.Now(), selector)
 	default:
 		bans, err = banByHand(s, w, r, selector)
 	}
-	if err == nil {
-		writeJSON(w, ban.Entries(bans))
+	if err != nil {
+		return err
 	}
-	return err
+	if r.Method != http.MethodGet {
+		if err := s.disk.Flush(); err != nil {
+			w.Header().Add(cli.WarningHeader, "the change holds in memory, but is not on disk: "+err.Error())
+		}
+	}
+	if r.Method == http.MethodPost && len(s.inForce(bans)) == 0 {
+		w.Header().Add(cli.WarningHeader, "the ban is kept, but holds nobody and is not listed while no site at its host enforces robots")
+	}
+	writeJSON(w, ban.Entries(bans))
+	return nil
 }
 
 func banByHand(s *state, w http.ResponseWriter, r *http.Request, selector policy.Selector) ([]*ban.Ban, error) {

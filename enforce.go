@@ -50,17 +50,21 @@ func (h *Handler) identify(v *visit, r *http.Request) {
 
 // load returns the file to judge by: nil if the site has none, or if none could bind the client.
 func (h *Handler) load(v *visit) *source.File {
-	if !h.engine.MayBind(v.Client) {
+	switch {
+	case !h.engine.MayBind(v.Client):
 		return nil
+	case h.engine.Monitor:
+		return h.files.get(v, forPerson)
+	case h.engine.ReadsStar(v.Client):
+		return h.files.get(v, forBoundBot)
 	}
-	return h.files.get(v, source.WaitForFirstLoad)
+	return h.files.get(v, forNamedBot)
 }
 
 // decide asks the engine for its verdict.
 func (h *Handler) decide(v *visit, file *source.File) {
-	if file != nil {
-		// Also with no ban or trap: a reload that adds one may change the rules too.
-		v.RulesChanged = h.state.history.Observe(v.now(), v.Host, h.files.id, h.files.initial, file.Fingerprint)
+	if v.Changes = nil; file != nil {
+		h.observeRules(v, file.Summary)
 	}
 	v.decision = h.engine.Decide(v.now(), file.Compiled(), &v.Request, v)
 	if v.decision.Verdict.Refuses() && v.address == (origin.Address{}) {

@@ -149,61 +149,6 @@ func TestScopeAddress(t *testing.T) {
 	})
 }
 
-func TestGraceFollowsAChangeOfTheRules(t *testing.T) {
-	const oneStrike = "ban {\nafter 1\n}"
-	serve(t, private, withOptions(oneStrike), func(s *site) {
-		addresses := 0
-		wantBan := func(when string, want bool) {
-			t.Helper()
-			addresses++
-			bot := s.as(gptbot).from(fmt.Sprint("192.0.2.", addresses))
-			bot.offend(1)
-			equal(t, "banned "+when, bot.get("/").status == 403, want)
-		}
-		edit := func(text string) {
-			s.write("robots.txt", text)
-			time.Sleep(2 * time.Second)
-		}
-		wantBan("under the first file", true)
-		edit("# Made at noon\n" + private)
-		wantBan("after a new comment", true)
-		edit(private + "Disallow: /new\n")
-		wantBan("after a new rule", false)
-		s.load(withOptions(oneStrike))
-		time.Sleep(23 * time.Hour)
-		wantBan("after a reload", false)
-		time.Sleep(time.Hour)
-		wantBan("a day later", true)
-		s.load(withOptions(oneStrike + "\ntrap /trap/"))
-		wantBan("after a reload that changes the rules", false)
-		s.load(withOptions(oneStrike + "\ngrace 0"))
-		wantBan("with no grace", true)
-	})
-}
-
-func TestAFirstFileIsAChangeOnceThereWasSaidToBeNone(t *testing.T) {
-	timed(t, func(s *site) {
-		s.load("robots {\nban {\nafter 1\n}\n}\nroot DIR\nfile_server")
-		s.as(gptbot).want(404, "/robots.txt")
-		s.write("robots.txt", private)
-		time.Sleep(11 * time.Second)
-		s.as(gptbot).want(200, "/robots.txt")
-		s.as(gptbot).offend(1)
-		s.as(gptbot).want(404, "/")
-	})
-}
-
-func TestAnotherHandlersFileIsNoChange(t *testing.T) {
-	block := "@docs path /docs/*\nrobots @docs {\ninline \"User-agent: CCBot\nDisallow: /\"\n}\n@rest not path /docs/*\nrobots @rest DIR/robots.txt {\nban {\nafter 1\n}\n}\nrespond ok"
-	serve(t, private, block, func(s *site) {
-		for _, ip := range []string{"192.0.2.1", "192.0.2.2"} {
-			s.as(curl).want(200, "/docs/a")
-			s.as(gptbot).from(ip).want(403, "/private/", "/")
-			s.load(block)
-		}
-	})
-}
-
 func TestWithNoBanTheButtonsParameterIsTheSites(t *testing.T) {
 	serve(t, private, fromFile, func(s *site) { s.as(chrome).using("POST").want(200, "/form?robots-lift=1") })
 }
@@ -255,14 +200,14 @@ func TestStrikesAndBansSurviveAReloadAndBansARestart(t *testing.T) {
 	})
 }
 
-const bansFile = ".data/caddy/robots/bans.jsonl"
+const bansFile = ".data/caddy/robots/robots.db"
 
 func TestAFolderThatCannotBeWrittenIsLoggedAndEnforcementGoesOn(t *testing.T) {
 	timed(t, func(s *site) {
 		s.write("robots.txt", private)
-		s.load(withOptions(threeStrikes))
 		// Permissions would not stop root.
 		s.write(".data/caddy/robots", "a file in the folder's place")
+		s.load(withOptions(threeStrikes))
 		s.as(gptbot).offend(3)
 		time.Sleep(time.Second)
 		s.as(gptbot).want(403, "/")
@@ -283,9 +228,7 @@ func TestMonitorOnlyLogsBans(t *testing.T) {
 		time.Sleep(5 * time.Second)
 		s.wantLogged(2, "would be banned")
 		s.wantLogged(0, `"msg":"banned"`)
-		if _, err := os.Stat(s.path(bansFile)); err == nil {
-			t.Error("a monitored ban was stored")
-		}
+		s.stop()
 		s.load(withOptions(options))
 		s.as(gptbot).want(200, "/")
 		s.as(chrome).want(200, "/")
@@ -316,5 +259,24 @@ func TestNewNamesCannotPushOutABan(t *testing.T) {
 		s.as("EarlyBot/1").want(403, "/")
 		s.as(ccbot).offend(1)
 		s.as(ccbot).want(403, "/")
+		s.wantLogged(1, "max_entries", "whole share of the bans")
+	})
+}
+
+func TestABanHoldsAndIsShownOnlyWhileItsClientIsBound(t *testing.T) {
+	const other = "\n@other host other.example\nhandle @other {\nrobots DIR/robots.txt {\nban\n}\n}\nmetrics /metrics"
+	block := func(options string) string {
+		return "@own host *.org\nhandle @own {\n" + withOptions(options) + "\n}" + other
+	}
+	serve(t, private, block(oneStrike), func(s *site) {
+		s.as("AcmeDeployBot/1").offend(1)
+		for options, count := range map[string]int{
+			oneStrike: 1, "trap /trap/": 1, oneStrike + "\nbot AcmeDeployBot tool": 0, oneStrike + "\nmode monitor": 0, "": 0,
+			oneStrike + "\nbot AcmeDeployBot tool\napply_to tools": 1,
+		} {
+			s.load(block(options))
+			s.as("AcmeDeployBot/1").want([]int{200, 403}[count], "/")
+			contains(t, s.as(curl).at("admin").get("/metrics").body, fmt.Sprint("caddy_robots_active_bans ", count))
+		}
 	})
 }

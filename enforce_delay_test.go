@@ -147,6 +147,7 @@ func TestFloodOfNamesDropsOnlyItsOwnClocks(t *testing.T) {
 		s.as(gptbot).want(429, "/a")
 		s.as("Flood29Bot/1").want(429, "/a")
 		s.as("Flood0Bot/1").want(200, "/a")
+		s.wantLogged(1, "max_entries", "clock was dropped")
 	})
 }
 

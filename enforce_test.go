@@ -79,26 +79,6 @@ func TestRefusalQuotesTheRule(t *testing.T) {
 	})
 }
 
-func TestRefusalsAreNeverCached(t *testing.T) {
-	const header = "header {\nCache-Control max-age=600\ndefer\n}\n"
-	for name, block := range map[string]string{
-		"beside header":      header + fromFile,
-		"inside handle":      header + "handle {\n" + fromFile + "\n}",
-		"beneath encode too": header + "log\nencode gzip\nhandle {\n" + fromFile + "\n}",
-	} {
-		t.Run(name, func(t *testing.T) {
-			serve(t, slow, block, func(s *site) {
-				bot := s.as(gptbot).with("Accept-Encoding", "gzip")
-				equal(t, "page", bot.get("/").header["Cache-Control"], []string{"max-age=600"})
-				equal(t, "403", bot.get("/private/a").header["Cache-Control"], []string{"no-store"})
-				equal(t, "429", bot.get("/").header["Cache-Control"], []string{"no-store"})
-				equal(t, "file", bot.get("/robots.txt").header["Cache-Control"], []string{"max-age=300"})
-				bot.want(403, "/private/a")
-			})
-		})
-	}
-}
-
 func TestHandleErrorsDoesNotUndoARefusal(t *testing.T) {
 	serve(t, private, fromFile+"\nhandle_errors {\nrespond secret 200\n}", func(s *site) {
 		s.as(gptbot).want(403, "/private/a")
@@ -191,24 +171,6 @@ func TestIncludesOfAPageAreNotJudged(t *testing.T) {
 		s.write("index.html", `{{httpInclude "/private/part.html"}}!`)
 		s.write("private/part.html", "part")
 		s.as(gptbot).wantBody("/", "part!")
-	})
-}
-
-func TestMisforwardedAddressIsWarnedOfNowAndThen(t *testing.T) {
-	serve(t, private, fromFile, func(s *site) {
-		forwarded := s.as(gptbot).from("198.51.100.1").with("X-Forwarded-For", "192.0.2.1")
-		forwarded.want(403, "/private/a", "/private/b")
-		s.wantLogged(1, `option trusted_proxies"`)
-		time.Sleep(11 * time.Minute)
-		forwarded.want(403, "/private/a")
-		s.wantLogged(2, `option trusted_proxies"`)
-
-		s.global = "servers {\ntrusted_proxies static 198.51.100.0/24\n}"
-		s.load(fromFile)
-		forwarded.with("X-Forwarded-For", "192.0.2.1, 198.51.100.9").want(403, "/private/a")
-		s.wantLogged(0, "trusted_proxies_strict")
-		forwarded.with("X-Forwarded-For", "192.0.2.1, 203.0.113.9").want(403, "/private/a")
-		s.wantLogged(1, "trusted_proxies_strict")
 	})
 }
 

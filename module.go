@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/caddyrobots/caddy-robots/internal/agent"
+	"github.com/caddyrobots/caddy-robots/internal/grace"
 	"github.com/caddyrobots/caddy-robots/internal/policy"
 )
 
@@ -85,13 +86,15 @@ type Handler struct {
 	// Link to it invisibly, and not before crawlers have had a day to read the file.
 	Trap string `json:"trap,omitempty"`
 
-	// How long after the rules change a disallowed request earns no strike,
-	// as crawlers cache the file. It may be 0. Default: 24h.
+	// How long a bot earns no strike after its own rules or delay became
+	// stricter, as crawlers cache the file. It may be 0. Default: 24h.
 	Grace *caddy.Duration `json:"grace,omitempty"`
 
 	// Check that bots are who they say. Default: every name is believed.
 	Verify *Verify `json:"verify,omitempty"`
 
+	// id tells this handler's rules from another's for the same host.
+	id         grace.Handler
 	exempt     caddyhttp.MatcherSets
 	catalogue  *agent.Catalogue
 	engine     *policy.Engine
@@ -146,9 +149,14 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 	if h.engine, err = h.newEngine(app); err != nil {
 		return err
 	}
-	if h.files, err = h.newFiles(app.newHandlerID()); err != nil {
+	server, inServer := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
+	if !inServer {
+		server = new(caddyhttp.Server)
+	}
+	if h.files, err = h.newFiles(server); err != nil {
 		return err
 	}
+	h.id = app.register(h, server)
 	if h.Verify != nil {
 		if h.verifier, err = h.state.loadVerifier(h.Verify, h.catalogue); err != nil {
 			return fmt.Errorf("verify: %w", err)
@@ -159,7 +167,7 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 	stopping, stop := context.WithCancel(context.Background())
 	h.stopping, h.stop = stopping.Done(), stop
 	// A shutdown waits for requests before it cleans modules up.
-	if server, ok := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server); ok {
+	if inServer {
 		server.RegisterOnShutdown(stop)
 		h.logsAccess = server.Logs != nil
 	}

@@ -9,6 +9,8 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/caddyrobots/caddy-robots/internal/ban"
+	"github.com/caddyrobots/caddy-robots/internal/display"
+	"github.com/caddyrobots/caddy-robots/internal/grace"
 	"github.com/caddyrobots/caddy-robots/internal/stats"
 )
 
@@ -23,6 +25,18 @@ func record(v *visit) {
 	h.state.stats.Count(v.Host, &stats.Event{Time: v.now(), Request: &v.Request, Decision: &v.decision, Monitored: h.engine.Monitor})
 	if h.logsAccess {
 		v.http.Context().Value(caddyhttp.ExtraLogFieldsCtxKey).(*caddyhttp.ExtraLogFields).Add(zap.Object("robots", accessLogFields{v}))
+	}
+}
+
+// observeRules notes which rules a host has, also with no ban or trap: a reload that adds one may change them too.
+func (h *Handler) observeRules(v *visit, rules *grace.Rules) {
+	var changed bool
+	if v.Changes, changed = h.state.rules.Observe(v.now(), v.Host, h.id, rules); !changed || h.id.Grace == 0 {
+		return
+	}
+	if names := v.Changes[len(v.Changes)-1].Names(); names != nil {
+		h.logger.Info("rules became stricter; the bots of these groups earn no strike during grace", zap.String("host", v.Host),
+			zap.String("groups", display.Some(names)), zap.String("until", v.now().Add(h.id.Grace).UTC().Format(time.RFC3339)))
 	}
 }
 
@@ -49,7 +63,7 @@ var (
 	bansMetric          = prometheus.NewDesc("caddy_robots_active_bans", "Bans in force.", nil, nil)
 	heldMetric          = prometheus.NewDesc("caddy_robots_held_requests", "Requests that wait for their turn or are in a tarpit.", nil, nil)
 	loadFailuresMetric  = prometheus.NewDesc("caddy_robots_load_failures_total", "Loads of a robots.txt that failed or were over the limits.", nil, nil)
-	storeFailuresMetric = prometheus.NewDesc("caddy_robots_store_failures_total", "Failures of the bans on disk and of the shared store.", nil, nil)
+	storeFailuresMetric = prometheus.NewDesc("caddy_robots_store_failures_total", "Failures of the data on disk and of the shared store.", nil, nil)
 )
 
 // metrics reads the state when it is scraped. Each configuration has a new registry, and the counts go on.
@@ -69,9 +83,9 @@ func (m metrics) Collect(out chan<- prometheus.Metric) {
 			out <- metric // unless the owner's name for a bot is not UTF-8
 		}
 	}
-	out <- prometheus.MustNewConstMetric(bansMetric, prometheus.GaugeValue, float64(len(m.enforced.Bans.InForce(time.Now()))))
+	out <- prometheus.MustNewConstMetric(bansMetric, prometheus.GaugeValue, float64(len(m.inForce(m.enforced.Bans.InForce(time.Now())))))
 	out <- prometheus.MustNewConstMetric(heldMetric, prometheus.GaugeValue, float64(m.heldRequests()))
-	out <- prometheus.MustNewConstMetric(loadFailuresMetric, prometheus.CounterValue, float64(m.loadFailures.Load()))
+	out <- prometheus.MustNewConstMetric(loadFailuresMetric, prometheus.CounterValue, float64(m.files.Failures.Load()))
 	out <- prometheus.MustNewConstMetric(storeFailuresMetric, prometheus.CounterValue, float64(m.storeFailures.Load()))
 }
 

@@ -11,7 +11,6 @@ import (
 	"github.com/caddyrobots/caddy-robots/internal/ban"
 	"github.com/caddyrobots/caddy-robots/internal/origin"
 	"github.com/caddyrobots/caddy-robots/internal/report"
-	"github.com/caddyrobots/caddy-robots/internal/stats"
 )
 
 func init() {
@@ -47,23 +46,21 @@ func (h *Report) ServeHTTP(w http.ResponseWriter, r *http.Request, _ caddyhttp.H
 		w.Header().Set("Allow", "GET, HEAD")
 		return caddyhttp.Error(http.StatusMethodNotAllowed, nil)
 	}
-	writeReport(beneathSiteHeaders(w), reportOf(h.state, origin.CanonicalHost(r.Host)))
+	writeReport(w, newReport(h.state, origin.CanonicalHost(r.Host), false))
 	return nil
 }
 
-func reportOf(s *state, host string) report.Report {
-	return newReport(s, host, func(b *ban.Ban) bool { return b.Host == host || b.Host == ban.Any }, s.stats.SnapshotOf(host))
-}
-
-func reportOfAll(s *state) report.Report {
-	return newReport(s, "All sites", func(*ban.Ban) bool { return true }, s.stats.Snapshot())
-}
-
-func newReport(s *state, title string, applies func(*ban.Ban) bool, snapshot stats.Snapshot) report.Report {
-	now := time.Now()
-	bans := slices.DeleteFunc(s.enforced.Bans.InForce(now), func(b *ban.Ban) bool { return !applies(b) })
+// newReport returns the report of a host or, with all, of every host.
+func newReport(s *state, host string, all bool) report.Report {
+	const mostPeriods = 100
+	now, title, snapshot := time.Now(), host, s.stats.SnapshotOf(host)
+	if all {
+		title, snapshot = "All sites", s.stats.Snapshot()
+	}
+	applies := func(other string) bool { return all || other == host || other == ban.Any }
+	bans := s.inForce(slices.DeleteFunc(s.enforced.Bans.InForce(now), func(b *ban.Ban) bool { return !applies(b.Host) }))
 	ban.SortNewestFirst(bans)
-	return report.Report{Title: title, From: s.since, To: now, Snapshot: snapshot, Bans: bans}
+	return report.Report{Title: title, From: s.since, To: now, Snapshot: snapshot, Bans: bans, Grace: s.rules.Running(now, applies, mostPeriods)}
 }
 
 func writeReport(w http.ResponseWriter, r report.Report) {
@@ -71,7 +68,7 @@ func writeReport(w http.ResponseWriter, r report.Report) {
 	header.Set("Content-Type", "text/html; charset=utf-8")
 	header.Set("Content-Security-Policy", report.Policy+"; frame-ancestors 'none'")
 	header.Set("X-Content-Type-Options", "nosniff")
-	header["Cache-Control"] = noStore
+	forbidCaching(w)
 	_ = r.Write(w) // the client has gone
 }
 

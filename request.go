@@ -4,6 +4,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -14,7 +15,6 @@ import (
 
 	"github.com/caddyrobots/caddy-robots/internal/origin"
 	"github.com/caddyrobots/caddy-robots/internal/policy"
-	"github.com/caddyrobots/caddy-robots/internal/source"
 )
 
 // visitVar is the request variable in which a second robots handler finds the first one's visit.
@@ -124,10 +124,12 @@ func isMisforwarded(r *http.Request, viaProxy bool) (doubtful bool, advice strin
 	server := r.Context().Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
 	hops := forwardedHops(r, server)
 	if !viaProxy {
-		if len(hops) == 0 && !slices.ContainsFunc(forwardingHeaders, func(name string) bool { return len(r.Header[name]) > 0 }) {
+		// Once the owner has said who the proxies are, any other peer is a client, whatever headers it adds.
+		isSent := func(name string) bool { return len(r.Header[name]) > 0 }
+		if len(hops) == 0 && !slices.ContainsFunc(forwardingHeaders, isSent) || hasTrustedProxies(server) {
 			return false, ""
 		}
-		return true, "an untrusted peer sent forwarding headers; if it is your proxy or CDN, set the server option trusted_proxies"
+		return true, "an untrusted peer sent forwarding headers; set the server option trusted_proxies to your proxy or CDN, or to static private_ranges if there is none"
 	}
 	if len(hops) == 0 {
 		return true, "" // the proxy's own address
@@ -138,6 +140,12 @@ func isMisforwarded(r *http.Request, viaProxy bool) (doubtful bool, advice strin
 		return false, ""
 	}
 	return true, "a client could have chosen its own address; set the server option trusted_proxies_strict"
+}
+
+// hasTrustedProxies reports whether that option is set. Caddy clears the exported field when it loads it.
+func hasTrustedProxies(server *caddyhttp.Server) bool {
+	loaded := reflect.ValueOf(server).Elem().FieldByName("trustedProxies")
+	return loaded.IsValid() && !loaded.IsZero() || server.TrustedProxiesUnix
 }
 
 // forwardedHops returns the addresses in the server's client_ip_headers, and stops once there are too many.
@@ -183,7 +191,7 @@ func (v *visit) placeholder(key string) (any, bool) {
 	case "identity":
 		return v.decision.Identity.String(), true
 	case "off_limits":
-		return policy.OffLimits(v.handler.files.get(v, source.NoWait).Compiled(), &v.Request), true
+		return policy.OffLimits(v.handler.files.get(v, forPerson).Compiled(), v.Target), true
 	}
 	return nil, false
 }

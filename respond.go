@@ -8,20 +8,23 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddyrobots/caddy-robots/internal/ban"
+	"github.com/caddyrobots/caddy-robots/internal/grace"
 	"github.com/caddyrobots/caddy-robots/internal/policy"
-	"github.com/caddyrobots/caddy-robots/internal/source"
+	"github.com/caddyrobots/caddy-robots/robotstxt"
 )
 
 // Header values that all refusals share, as Caddy shares that of Server.
 var (
-	noStore   = []string{"no-store"}
-	plainText = []string{"text/plain; charset=utf-8"}
+	noStore     = []string{"no-store"}
+	fiveMinutes = []string{"max-age=300"}
+	plainText   = []string{"text/plain; charset=utf-8"}
 )
 
 // serveFile answers a request for /robots.txt, or leaves it to the site if there is no file.
@@ -29,9 +32,9 @@ func (h *Handler) serveFile(w http.ResponseWriter, v *visit, next caddyhttp.Hand
 	if !v.Reads() || v.isSubrequest && h.files.fromSite() {
 		return next.ServeHTTP(w, v.http)
 	}
-	file := h.files.get(v, source.WaitForRefresh)
+	file := h.files.get(v, forServing)
 	if file == nil {
-		h.state.history.ObserveNone(v.Host, h.files.id)
+		h.observeRules(v, grace.NoRules) // a file that comes later is a change
 		return next.ServeHTTP(w, v.http)
 	}
 	h.decide(v, file)
@@ -39,15 +42,15 @@ func (h *Handler) serveFile(w http.ResponseWriter, v *visit, next caddyhttp.Hand
 	header := w.Header()
 	header["Content-Type"] = plainText
 	header.Set("X-Content-Type-Options", "nosniff")
-	header.Set("Cache-Control", "max-age=300")
+	setCacheControl(w, fiveMinutes)
 	header.Set("Etag", file.ETag)
-	http.ServeContent(beneathSiteHeaders(w), v.http, "", time.Time{}, bytes.NewReader(file.Body))
+	http.ServeContent(w, v.http, "", time.Time{}, bytes.NewReader(file.Body))
 	return nil
 }
 
 func (h *Handler) addRobotsTag(header http.Header, v *visit) {
-	if file := h.files.get(v, source.NoWait); file != nil {
-		for _, value := range file.Tags.For(v.URL()) {
+	if file := h.files.get(v, forPerson); file != nil && len(v.Target) <= policy.MaxURL {
+		for _, value := range file.Tags.For(robotstxt.NewURL(v.Target)) {
 			if !slices.Contains(header["X-Robots-Tag"], value) {
 				header.Add("X-Robots-Tag", value)
 			}
@@ -58,9 +61,8 @@ func (h *Handler) addRobotsTag(header http.Header, v *visit) {
 // refuse answers a request that may not reach the site, as its decision says.
 func (h *Handler) refuse(w http.ResponseWriter, v *visit) error {
 	d := &v.decision
-	w = beneathSiteHeaders(w)
+	forbidCaching(w)
 	header := w.Header()
-	header["Cache-Control"] = noStore
 	if d.Verdict == policy.TooFast {
 		header["Retry-After"] = []string{strconv.Itoa(max(1, int((d.Wait+time.Second-1)/time.Second)))}
 	}
@@ -69,6 +71,7 @@ func (h *Handler) refuse(w http.ResponseWriter, v *visit) error {
 	case policy.Abort:
 		panic(http.ErrAbortHandler)
 	case policy.Error:
+		forbidSharedCaching(header) // handle_errors has writers of its own
 		return caddyhttp.Error(d.Action.Status, errors.New(string(bytes.TrimSpace(d.Explain()))))
 	case policy.ShowPage:
 		header.Set("Content-Type", "text/html; charset=utf-8")
@@ -105,9 +108,9 @@ func (h *Handler) drip(w http.ResponseWriter, v *visit, text []byte) []byte {
 // redirect sends a browser on to its page, once the other servers know that its ban is lifted.
 func (h *Handler) redirect(w http.ResponseWriter, v *visit) error {
 	h.sleep(v, v.decision.Wait)
-	w.Header()["Cache-Control"] = noStore
+	forbidCaching(w)
 	w.Header().Set("Location", v.decision.Redirect)
-	beneathSiteHeaders(w).WriteHeader(http.StatusSeeOther)
+	w.WriteHeader(http.StatusSeeOther)
 	return nil
 }
 
@@ -168,27 +171,40 @@ func (w *statusWatcher) WriteHeader(status int) {
 	w.ResponseWriterWrapper.WriteHeader(status)
 }
 
-// beneathSiteHeaders returns the writer under any deferred header directive, which
-// would replace Cache-Control. One lies above the handler when robots stands
-// inside handle or route. Caddy has no interface for this, so its wrappers are
-// known by their package; an unknown one is left in place.
-func beneathSiteHeaders(w http.ResponseWriter) http.ResponseWriter {
-	const modules = "github.com/caddyserver/caddy/v2/modules/caddyhttp"
-	for inner := w; ; {
-		wrapper, wraps := inner.(interface{ Unwrap() http.ResponseWriter })
-		kind := reflect.TypeOf(inner)
-		if !wraps || kind.Kind() != reflect.Pointer {
-			return w
+// forbidCaching keeps every cache from storing the answer.
+func forbidCaching(w http.ResponseWriter) {
+	if certain := setCacheControl(w, noStore); !certain {
+		forbidSharedCaching(w.Header())
+	}
+}
+
+// forbidSharedCaching is for where Cache-Control may yet be overwritten.
+func forbidSharedCaching(header http.Header) {
+	header["Vary"], header["Cdn-Cache-Control"] = []string{"*"}, noStore
+}
+
+// setCacheControl sets that header, and reports whether nothing above this handler can overwrite it.
+//
+// A deferred header directive lies above when robots stands inside handle or route. Its other
+// headers must still be sent, so the value is set again beneath it. Caddy has no interface
+// for this: its writers are known by their package.
+func setCacheControl(w http.ResponseWriter, value []string) (certain bool) {
+	const caddyHTTP = "github.com/caddyserver/caddy/v2/modules/caddyhttp"
+	w.Header()["Cache-Control"], certain = value, true
+	for {
+		writer := reflect.Indirect(reflect.ValueOf(w))
+		from := writer.Type().PkgPath()
+		wrapper, wraps := w.(interface{ Unwrap() http.ResponseWriter })
+		if !wraps {
+			return certain && (from == "net/http" || strings.HasPrefix(from, "golang.org/x/net/") || strings.HasPrefix(from, "github.com/quic-go/"))
 		}
-		switch inner = wrapper.Unwrap(); kind.Elem().PkgPath() {
-		case modules + "/headers":
-			w = inner
-		case modules + "/encode":
-		default:
-			if _, plain := wrapper.(*caddyhttp.ResponseWriterWrapper); !plain {
-				return w
+		inner := wrapper.Unwrap()
+		if from == caddyHTTP+"/headers" && writer.Kind() == reflect.Struct {
+			if field := writer.FieldByName("ResponseWriter"); field.CanSet() {
+				field.Set(reflect.ValueOf(watchStatus(inner, func(int) { inner.Header()["Cache-Control"] = value })))
 			}
 		}
+		w, certain = inner, certain && (from == caddyHTTP || from == caddyHTTP+"/encode")
 	}
 }
 

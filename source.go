@@ -16,9 +16,7 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"go.uber.org/zap"
 
-	"github.com/caddyrobots/caddy-robots/internal/agent"
 	"github.com/caddyrobots/caddy-robots/internal/lint"
-	"github.com/caddyrobots/caddy-robots/internal/policy"
 	"github.com/caddyrobots/caddy-robots/internal/source"
 )
 
@@ -32,18 +30,13 @@ const (
 
 // files finds the robots.txt that applies to a request.
 type files struct {
-	inline    *source.File
-	cache     *source.Cache
-	catalogue *agent.Catalogue
-	logger    *zap.Logger
+	*source.Loader
+	inline *source.File
 	// path is the file on disk, or empty if the site itself is asked.
-	path string
-	// id tells this handler's rules from another's for the same host.
-	id policy.HandlerID
-	// initial is the fingerprint of the file that was read at load, if one was.
-	initial    uint64
-	robotsTag  bool
+	path       string
 	perRequest bool // path holds placeholders
+	// initial is the file that was read at load, if one was.
+	initial *source.File
 }
 
 func (h *Handler) validateSource() error {
@@ -60,65 +53,81 @@ func (h *Handler) validateSource() error {
 	return nil
 }
 
-func (h *Handler) newFiles(id policy.HandlerID) (*files, error) {
-	f := &files{id: id, catalogue: h.catalogue, logger: h.logger, robotsTag: h.XRobotsTag, path: caddy.NewReplacer().ReplaceKnown(h.File, "")}
+func (h *Handler) newFiles(server *caddyhttp.Server) (f *files, err error) {
+	f = &files{path: caddy.NewReplacer().ReplaceKnown(h.File, "")}
 	f.perRequest = strings.Contains(f.path, "{")
-	compiler := source.NewCompiler(source.Additions{Append: h.Append, Trap: h.engine.Punishment.Trap, RobotsTag: h.XRobotsTag}, f.logLoad)
-	f.cache = &source.Cache{Compiler: compiler, Report: f.logFailure, Refresh: diskRefresh, Failures: &h.state.loadFailures}
+	settings := source.Settings{
+		Additions: source.Additions{Append: h.Append, Trap: h.engine.Punishment.Trap, RobotsTag: h.XRobotsTag},
+		Refresh:   diskRefresh, OnNew: h.logLoad, OnFailure: h.logFailure,
+	}
+	if h.File == "" && h.Inline == "" {
+		// A server's name can change with a reload; its addresses tell it better.
+		settings.Server, settings.Refresh = fmt.Sprint(server.Listen), orDefault(h.Refresh, defaultRefresh)
+	}
+	f.Loader = h.state.files.NewLoader(settings)
 
-	var first *source.File
-	var err error
 	switch {
 	case h.Inline != "":
-		first, err = compiler.Compile("inline", []byte(h.Inline))
-		f.inline = first
-	case h.File == "":
-		f.cache.Refresh, f.cache.Limits = orDefault(h.Refresh, defaultRefresh), &h.state.fetches
-	case f.path == "":
+		f.initial, err = f.Preload("inline", []byte(h.Inline))
+		f.inline = f.initial
+	case h.File != "" && f.path == "":
 		err = fmt.Errorf("%s is empty: expected the path of a robots.txt", h.File)
-	case !strings.Contains(h.File, "{"):
+	case h.File != "" && !strings.Contains(h.File, "{"):
 		var body []byte
 		if body, err = source.ReadFile(f.path); err == nil {
-			first, err = f.cache.Preload(f.path, body)
+			f.initial, err = f.Preload(f.path, body)
 		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("loading robots.txt: %w", err)
 	}
-	if first != nil {
-		f.initial = first.Fingerprint
-	}
 	return f, nil
 }
 
-func (f *files) fromSite() bool { return f.inline == nil && f.path == "" }
+func (f *files) fromSite() bool { return f.Server != "" }
+
+// urgency is how much a request needs the file, and so how long it waits for a load.
+type urgency struct{ site, disk source.Wait }
+
+// A disk is quick, and only by waiting for it does an edit reach the first request after a quiet spell.
+const briefly, fully = 20 * time.Millisecond, source.LoadTimeout
+
+var (
+	forPerson   = urgency{disk: source.Wait{Refresh: briefly}}
+	forNamedBot = urgency{disk: source.Wait{First: fully, Refresh: briefly}}
+	forBoundBot = urgency{source.Wait{First: fully}, source.Wait{Refresh: fully}}
+	forServing  = urgency{source.Wait{Refresh: fully, ToServe: true}, source.Wait{Refresh: fully, ToServe: true}}
+)
 
 // get returns the file for a request, or nil.
-func (f *files) get(v *visit, wait source.WaitMode) *source.File {
+func (f *files) get(v *visit, u urgency) *source.File {
 	if f.inline != nil {
 		return f.inline
 	}
-	key, prepare := v.Host, func() source.Load { return askSite(v.http, v.Host) }
+	name, wait, prepare := v.Host, u.site, func() source.Load { return askSite(v.http, v.Host) }
 	if !f.fromSite() {
-		if key = f.path; f.perRequest {
-			var err error
-			if key, err = expandPath(replacer(v.http), f.path, v.Host); err != nil {
-				f.logFailure(f.path, nil, err)
-				return nil
-			}
-		}
-		// A disk is quick, and only by waiting does an edit reach the first request after a quiet spell.
-		if prepare = func() source.Load { return readDisk(key) }; wait == source.NoWait {
-			wait = source.WaitBriefly
-		} else {
-			wait = source.WaitForRefresh
+		name, wait, prepare = f.path, u.disk, func() source.Load { return readDisk(name) }
+	}
+	if f.perRequest {
+		var err error
+		if name, err = expandPath(replacer(v.http), f.path, v.Host); err != nil {
+			f.OnFailure(f.path, nil, err)
+			return nil
 		}
 	}
-	file, wasFresh := f.cache.Get(v.http.Context(), v.now(), key, wait, prepare)
+	file, wasFresh := f.Get(v.http.Context(), v.now(), name, wait, prepare)
 	if !wasFresh {
 		v.time = time.Now() // a load can take seconds
 	}
 	return file
+}
+
+// held returns the file of a host with no request and no load, and whether it could be told.
+func (f *files) held(host string) (_ *source.File, known bool) {
+	if f.fromSite() {
+		return f.Held(host)
+	}
+	return f.Held(strings.ReplaceAll(f.path, "{http.request.host}", host))
 }
 
 func readDisk(path string) source.Load {
@@ -151,21 +160,21 @@ func isOwnersRoot(root, host string) bool {
 	return root != "" && !slices.Contains(elements, "..")
 }
 
-func (f *files) logLoad(origin, text string) {
+func (h *Handler) logLoad(name, text string) {
 	const mostLogged = 20
-	findings := lint.Check(text, f.catalogue, lint.Options{RobotsTag: f.robotsTag}).Findings
-	f.logger.Info("loaded robots.txt", zap.String("source", origin), zap.Int("bytes", len(text)), zap.Int("findings", len(findings)))
+	findings := lint.Check(text, h.catalogue, lint.Options{RobotsTag: h.XRobotsTag}).Findings
+	h.logger.Info("loaded robots.txt", zap.String("source", name), zap.Int("bytes", len(text)), zap.Int("findings", len(findings)))
 	for _, finding := range lint.MostSerious(findings, mostLogged) {
 		level := zap.InfoLevel
 		if finding.Serious {
 			level = zap.WarnLevel
 		}
-		f.logger.Log(level, "a line of robots.txt may not do what was meant", zap.String("source", origin), zap.Int("line", finding.Line),
+		h.logger.Log(level, "a line of robots.txt may not do what was meant", zap.String("source", name), zap.Int("line", finding.Line),
 			zap.String("kind", finding.Kind), zap.String("effect", finding.Effect), zap.String("fix", finding.Fix))
 	}
 }
 
-func (f *files) logFailure(origin string, inForce *source.File, err error) {
+func (h *Handler) logFailure(name string, inForce *source.File, err error) {
 	level, message := zap.WarnLevel, "cannot load robots.txt; no rules are enforced"
 	switch missing := errors.Is(err, source.ErrMissing); {
 	case missing && inForce != nil:
@@ -177,8 +186,8 @@ func (f *files) logFailure(origin string, inForce *source.File, err error) {
 	case errors.Is(err, source.ErrBusy):
 		message = "robots.txt was not fetched; the request passes unjudged"
 	}
-	if entry := f.logger.Check(level, message); entry != nil {
-		entry.Write(zap.String("source", origin), zap.Error(err))
+	if entry := h.logger.Check(level, message); entry != nil {
+		entry.Write(zap.String("source", name), zap.Error(err))
 	}
 }
 

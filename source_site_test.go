@@ -252,3 +252,54 @@ func TestNewHostsCannotFloodTheSite(t *testing.T) {
 		time.Sleep(6 * time.Second)
 	})
 }
+
+func TestOnlyAClientThatStarBindsWaitsForTheFirstFetch(t *testing.T) {
+	for options, agents := range map[string][]string{"": {"git/2.45.0", feedbot, "AdsBot-Google", ""}, "mode monitor": {gptbot}} {
+		timed(t, func(s *site) {
+			s.answerRobots(hang)
+			s.load("robots {\n" + options + "\n}\ntest_app")
+			start := time.Now()
+			for _, agent := range agents {
+				s.as(agent).want(200, "/")
+			}
+			equal(t, "time waited", time.Since(start), 0)
+		})
+	}
+}
+
+func TestTheLastGoodCopyOutlivesAReload(t *testing.T) {
+	timed(t, func(s *site) {
+		host := func(i int) client { return s.as(gptbot).at(fmt.Sprintf("h%d.example", i)) }
+		s.answerRobots(answer(200, private))
+		s.load(fromApp)
+		for i := range 200 {
+			host(i).want(403, "/private/a")
+			time.Sleep(50 * time.Millisecond)
+		}
+		s.answerRobots(answer(502, ""))
+		for _, block := range []string{fromApp, "robots {\ntrap /trap/\n}\ntest_app"} {
+			s.load(block)
+			for i := range 200 {
+				host(i).want(403, "/private/a")
+			}
+		}
+		contains(t, host(0).get("/robots.txt").body, "/private/", "/trap/")
+	})
+}
+
+// The real clock runs here, as reverse_proxy's connections are real.
+func TestGivingUpOnAFetchDoesNotMarkTheApplicationAsDown(t *testing.T) {
+	gaveUp := make(chan struct{})
+	origin := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/robots.txt" {
+			hang(w, r)
+			close(gaveUp)
+		}
+	}))
+	defer origin.Close()
+	s := newSite(t)
+	s.load("robots\nreverse_proxy " + origin.Listener.Addr().String() + " {\nfail_duration 30s\nunhealthy_latency 1s\nunhealthy_status 4xx 5xx\n}")
+	s.as(gptbot).want(200, "/")
+	<-gaveUp
+	s.as(chrome).want(200, "/", "/")
+}

@@ -4,6 +4,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"golang.org/x/text/encoding/unicode"
@@ -144,6 +145,7 @@ func TestFindingsAreLoggedOnceForEachVersion(t *testing.T) {
 		s.write("robots.txt", "User-agent: *\n\nDisallow: private/\n")
 		time.Sleep(2 * time.Second)
 		s.as(gptbot).want(200, "/private/a")
+		synctest.Wait()
 		s.wantLogged(1, `"line":3`, "no-leading-slash")
 	})
 }

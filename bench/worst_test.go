@@ -58,8 +58,8 @@ func BenchmarkWorst(b *testing.B) {
 			file := parse(b, text)
 			b.Run(name+"/load and lint", func(b *testing.B) {
 				for b.Loop() {
-					compiler := source.NewCompiler(source.Additions{RobotsTag: true}, func(_, text string) { lint.Check(text, agent.NewCatalogue(), lint.Options{}) })
-					if _, err := compiler.Compile("", text); err != nil {
+					lint.Check(string(text), agent.NewCatalogue(), lint.Options{})
+					if _, err := source.Compile(text, source.Additions{RobotsTag: true}); err != nil {
 						b.Fatal(err)
 					}
 				}

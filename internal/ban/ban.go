@@ -32,7 +32,7 @@ const (
 )
 
 // Ban is a ban, or the memory of one. It is never changed once it is listed.
-// Its JSON is what is stored: see docs/punishments.md before changing a tag.
+// Its JSON is what Redis stores: see docs/formats.md before changing a tag.
 type Ban struct {
 	Subject
 	Since time.Time `json:"since"`
@@ -54,7 +54,7 @@ type Ban struct {
 	// Count is how many bans the subject has had in a row.
 	Count  int  `json:"count"`
 	Lifted bool `json:"lifted,omitempty"`
-	// Unlisted is set if a client may have made up the name or the host, and so could fill the list.
+	// Unlisted is set if a client may have made up the name, and so could fill the list.
 	Unlisted bool `json:"unlisted,omitempty"`
 }
 

@@ -1,54 +1,68 @@
 package ban
 
-import "time"
+import (
+	"hash/maphash"
+	"time"
+
+	"github.com/caddyrobots/caddy-robots/internal/origin"
+)
 
 // Who gives way when the list is full.
 
-const (
-	sweepInterval = time.Minute
-	// An address with this many records may be making up hosts.
-	crowded = 32
-)
+// tier orders records by their worth. One can push out only those of its own tier or a lower one.
+type tier uint8
 
-// The tiers of the list. A record can push out only those of its own tier or a lower one.
 const (
-	unlisted = iota
-	listed
+	// ended is the memory of a ban that is over or lifted.
+	ended tier = iota
+	// unlisted is a ban under a name that a client may have made up.
+	unlisted
+	catalogued
 	byHand
 	tiers
 )
 
-func (b *Ban) tier() int {
+func (b *Ban) tierAt(now time.Time) tier {
 	switch {
+	case !b.InForce(now):
+		return ended
 	case b.Reason == ByHand:
 		return byHand
 	case b.Unlisted:
 		return unlisted
 	}
-	return listed
+	return catalogued
 }
 
-// makeRoom never drops a ban in force for a name that a client made up, and gives such names half the list at most.
-func (l *List) makeRoom(now time.Time, c Change) bool {
-	full := func() bool { return l.Len() >= l.limit || c.Unlisted && l.tiers[unlisted].Len() >= (l.limit+1)/2 }
-	if full() && now.Sub(l.swept) >= sweepInterval {
-		l.swept = now
-		for _, old := range l.records() {
-			if !now.Before(old.Until) {
-				l.remove(old)
+// shareKey identifies the bans that count against one share of the list: those of one tier at an IPv4 address or an IPv6 /48.
+func (l *List) shareKey(b listed) uint64 {
+	return maphash.Comparable(l.seed, origin.Prefix(b.Network.Addr(), 32, 48)) + uint64(b.tier)
+}
+
+// makeRoom reports whether a record can be added, after dropping others for it. Own is set for a ban that is decided here.
+func (l *List) makeRoom(b listed, own bool) bool {
+	const smallestShare = 4
+	switch {
+	case own && b.tier != byHand && b.Network.IsValid() && int(l.shares[l.shareKey(b)]) >= max(l.limit/100, smallestShare):
+		l.onFull("one address or IPv6 /48 has its whole share of the bans, and earns no more")
+		return false
+	case own && b.tier == unlisted && l.order[unlisted].Len() >= (l.limit+1)/2:
+		l.onFull("names that are not catalogued have half of the bans, and earn no more")
+		return false
+	}
+	for lowest := ended; len(l.records) >= l.limit; {
+		key, _, found := l.order[lowest].GetOldest()
+		// A made-up name pushes out no ban in force, and what is read again does not push out what came after it.
+		if found && (lowest < b.tier || lowest != unlisted && (own || l.records[key].Updated.Before(b.Updated))) {
+			if l.drop(key); lowest != ended {
+				l.onFull("the least used ban was dropped")
 			}
+		} else if lowest++; lowest > b.tier {
+			if b.tier != ended {
+				l.onFull("there is no room for a ban")
+			}
+			return false
 		}
 	}
-	if c.Unlisted || !c.InForce(now) {
-		return !full()
-	}
-	for tier := unlisted; tier <= c.tier() && full(); {
-		// What was dropped once, and is read again, must not push out what came after it.
-		if _, old, found := l.tiers[tier].GetOldest(); found && (c.Own || tier < c.tier() || old.Updated.Before(c.Updated)) {
-			l.remove(old)
-		} else {
-			tier++
-		}
-	}
-	return !full()
+	return true
 }

@@ -5,6 +5,7 @@ import (
 	"hash/maphash"
 	"math"
 	"net/netip"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
+	"github.com/caddyrobots/caddy-robots/internal/disk"
 	"github.com/caddyrobots/caddy-robots/internal/origin"
 )
 
@@ -25,27 +27,37 @@ type Change struct {
 	Own bool
 }
 
-// List holds bans. It is safe for concurrent use.
+// List holds bans. It is safe for concurrent use, and never holds its lock for long.
 type List struct {
 	seed maphash.Seed
-	// presence counts records by a hash of their network, so that a client at
-	// an address with no ban takes no lock.
-	presence [1 << 16]atomic.Int32
-	size     atomic.Int32
+	// presence counts the active bans by a hash of their network, so that a client at an address with none takes no lock.
+	presence           [1 << 16]atomic.Int32
+	active, onBrowsers atomic.Int32
 
-	mu       sync.Mutex
-	tiers    [tiers]*simplelru.LRU[uint64, *Ban]
-	watchers []*func(Change)
-	swept    time.Time
+	mu      sync.Mutex
+	records map[uint64]listed
+	// order has the keys of each tier, least recently used first.
+	order [tiers]*simplelru.LRU[uint64, struct{}]
+	// shares counts the active bans of each block of addresses.
+	shares   map[uint64]int32
 	limit    int
+	watchers []*func(Change)
+	table    *disk.Table // nil if the list is not kept on disk
+	onFull   func(why string)
 }
 
-// NewList returns a list of at most limit records.
-func NewList(limit int) *List {
-	l := &List{seed: maphash.MakeSeed(), limit: limit}
-	onRemove := func(_ uint64, b *Ban) { l.count(b, -1) }
-	for i := range l.tiers {
-		l.tiers[i], _ = simplelru.NewLRU(math.MaxInt, onRemove) // it neither fails nor fills: makeRoom drops first
+// listed is a record in the list.
+type listed struct {
+	*Ban
+	tier tier
+}
+
+// NewList returns a list of at most limit records. It calls onFull, which must
+// not block, whenever a ban in force is dropped or a new one is not taken.
+func NewList(limit int, onFull func(why string)) *List {
+	l := &List{seed: maphash.MakeSeed(), limit: limit, onFull: onFull, records: map[uint64]listed{}, shares: map[uint64]int32{}}
+	for i := range l.order {
+		l.order[i], _ = simplelru.NewLRU[uint64, struct{}](math.MaxInt, nil) // it neither fails nor fills: makeRoom drops first
 	}
 	return l
 }
@@ -76,31 +88,17 @@ func (l *List) Watch(watcher func(Change)) (stop func()) {
 	}
 }
 
-// Len returns the number of records, in force or not.
-func (l *List) Len() int { return int(l.size.Load()) }
+// HasActive reports whether any ban may be in force. One that has ended counts until the next Sweep.
+func (l *List) HasActive() bool { return l.active.Load() > 0 }
+
+// HasActiveOnBrowsers is HasActive for the bans that can hold a person.
+func (l *List) HasActiveOnBrowsers() bool { return l.onBrowsers.Load() > 0 }
 
 func (l *List) presenceOf(network netip.Prefix) *atomic.Int32 {
 	return &l.presence[uint16(maphash.Comparable(l.seed, network))]
 }
 
-func (l *List) count(b *Ban, change int32) {
-	l.presenceOf(b.Network).Add(change)
-	l.size.Add(change)
-}
-
-func (l *List) remove(b *Ban) { l.tiers[b.tier()].Remove(l.key(b.Subject)) }
-
 func (l *List) key(s Subject) uint64 { return maphash.Comparable(l.seed, s) }
-
-func (l *List) record(s Subject) *Ban {
-	key := l.key(s)
-	for _, tier := range l.tiers {
-		if b, found := tier.Peek(key); found {
-			return b
-		}
-	}
-	return nil
-}
 
 // Record returns a subject's record, in force or not, or nil.
 func (l *List) Record(s Subject) *Ban {
@@ -108,6 +106,8 @@ func (l *List) Record(s Subject) *Ban {
 	defer l.mu.Unlock()
 	return l.record(s)
 }
+
+func (l *List) record(s Subject) *Ban { return l.records[l.key(s)].Ban }
 
 // Find returns the ban in force on a subject, at its host or at all hosts, or nil.
 func (l *List) Find(now time.Time, s Subject) *Ban {
@@ -117,9 +117,10 @@ func (l *List) Find(now time.Time, s Subject) *Ban {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, s.Host = range [...]string{Any, s.Host} {
-		if b := l.record(s); b != nil && b.InForce(now) {
-			l.tiers[b.tier()].Get(l.key(s))
-			return b
+		key := l.key(s)
+		if b, found := l.records[key]; found && b.InForce(now) {
+			l.order[b.tier].Get(key)
+			return b.Ban
 		}
 	}
 	return nil
@@ -133,7 +134,6 @@ func (l *List) Impose(now time.Time, draft Ban, term Term) *Ban {
 	b, now := &draft, now.UTC()
 	b.Host, b.Bot, b.Rule = strings.Clone(b.Host), storable(b.Bot), storable(b.Rule)
 	b.Since, b.Updated, b.Count = now, now, 1
-	b.Unlisted = b.Unlisted || b.Reason != ByHand && b.Network.IsValid() && l.presenceOf(b.Network).Load() >= crowded
 	if last := l.record(b.Subject); last != nil && now.Before(last.Forget) {
 		if last.InForce(now) && b.Reason != ByHand {
 			return last
@@ -193,41 +193,111 @@ func (l *List) Lift(now time.Time, s Subject, pardon bool) *Ban {
 	return &b
 }
 
-// Merge takes a record from disk or from another server, unless the list has a later one.
-func (l *List) Merge(now time.Time, b *Ban) {
+// Merge takes a record from disk or from another server, unless it is forgotten or the list has a later one.
+func (l *List) Merge(now time.Time, b *Ban) (taken bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if last := l.record(b.Subject); now.Before(b.Forget) && (last == nil || b.Updated.After(last.Updated)) {
-		l.put(now, Change{b, false})
-	}
+	last := l.record(b.Subject)
+	return now.Before(b.Forget) && (last == nil || b.Updated.After(last.Updated)) && l.put(now, Change{b, false})
 }
 
+// put lists a new version of a record, and returns false if there is no room for it.
 func (l *List) put(now time.Time, c Change) bool {
-	if last := l.record(c.Subject); last != nil {
-		l.remove(last)
-	} else if !l.makeRoom(now, c) {
+	key, next := l.key(c.Subject), listed{c.Ban, c.tierAt(now)}
+	last, found := l.records[key]
+	if found {
+		l.unlist(key, last)
+	}
+	// A ban in force can always be replaced or lifted.
+	if (!found || last.tier == ended) && !l.makeRoom(next, c.Own) {
+		if found {
+			l.list(key, last)
+		}
 		return false
 	}
-	l.tiers[c.tier()].Add(l.key(c.Subject), c.Ban)
-	l.count(c.Ban, 1)
+	l.list(key, next)
+	if l.table != nil {
+		l.table.Put(c.storedKey(), c.storedValue())
+	}
 	for _, watcher := range l.watchers {
 		(*watcher)(c)
 	}
 	return true
 }
 
-func (l *List) records() (all []*Ban) {
-	for _, tier := range l.tiers {
-		all = append(all, tier.Values()...)
+func (l *List) list(key uint64, b listed) {
+	l.records[key] = b
+	l.order[b.tier].Add(key, struct{}{})
+	l.count(b, 1)
+}
+
+func (l *List) unlist(key uint64, b listed) {
+	delete(l.records, key)
+	l.order[b.tier].Remove(key)
+	l.count(b, -1)
+}
+
+// drop removes a record from memory and from disk.
+func (l *List) drop(key uint64) {
+	b := l.records[key]
+	if l.unlist(key, b); l.table != nil {
+		l.table.Delete(b.storedKey())
 	}
-	return all
+}
+
+func (l *List) count(b listed, by int32) {
+	if b.tier == ended {
+		return
+	}
+	l.presenceOf(b.Network).Add(by)
+	l.active.Add(by)
+	if b.Bot == Browser {
+		l.onBrowsers.Add(by)
+	}
+	share := l.shareKey(b)
+	if l.shares[share] += by; l.shares[share] == 0 {
+		delete(l.shares, share)
+	}
+}
+
+// each calls visit for the records, under the lock. It lets requests in between every few hundred.
+func (l *List) each(visit func(key uint64, b listed)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	visited := 0
+	for key, b := range l.records {
+		visit(key, b)
+		if visited++; visited%256 == 0 {
+			l.mu.Unlock()
+			runtime.Gosched()
+			l.mu.Lock()
+		}
+	}
+}
+
+// Sweep notes which bans have ended, and drops the records that need no longer be remembered.
+func (l *List) Sweep(now time.Time) {
+	l.each(func(key uint64, b listed) {
+		if !now.Before(b.Forget) {
+			l.drop(key)
+		} else if b.tier != ended && !b.InForce(now) {
+			l.unlist(key, b)
+			l.list(key, listed{b.Ban, ended})
+		}
+	})
 }
 
 func (l *List) matching(keep func(*Ban) bool) []*Ban {
 	l.mu.Lock()
-	all := l.records()
+	size := len(l.records)
 	l.mu.Unlock()
-	return slices.DeleteFunc(all, func(b *Ban) bool { return !keep(b) })
+	bans := make([]*Ban, 0, size)
+	l.each(func(_ uint64, b listed) {
+		if keep(b.Ban) {
+			bans = append(bans, b.Ban)
+		}
+	})
+	return bans
 }
 
 // Records returns all that must still be remembered.

@@ -9,6 +9,9 @@ import (
 	"github.com/spf13/cobra"
 )
 
+// WarningHeader is where the admin API says what the owner should know of a change that it has made.
+const WarningHeader = "Robots-Warning"
+
 // adminFlags find the running server, as those of caddy reload do.
 type adminFlags struct{ address, config, adapter string }
 
@@ -29,6 +32,9 @@ func ask[T printable](cmd *cobra.Command, f adminFlags, method, uri string, body
 		return answer, fmt.Errorf("asking Caddy's admin endpoint at %s: %w", address, err)
 	}
 	defer response.Body.Close()
+	for _, warning := range response.Header.Values(WarningHeader) {
+		cmd.PrintErrln("warning:", warning)
+	}
 	if err := json.NewDecoder(response.Body).Decode(&answer); err != nil {
 		return answer, fmt.Errorf("reading the answer of %s: %w", address, err)
 	}

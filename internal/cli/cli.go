@@ -115,6 +115,6 @@ func (f *siteFlags) load(cmd *cobra.Command) (site, error) {
 	if err != nil {
 		return site{}, err
 	}
-	file, err := source.NewCompiler(source.Additions{}, func(_, _ string) {}).Compile(f.file, body)
-	return site{file, &policy.Engine{Records: policy.NewRecords(store.DefaultMaxEntries), ApplyTo: applyTo}, catalogue}, err
+	file, err := source.Compile(body, source.Additions{})
+	return site{file, &policy.Engine{Records: policy.NewRecords(store.DefaultMaxEntries, func(string) {}), ApplyTo: applyTo}, catalogue}, err
 }

@@ -37,5 +37,9 @@ func (s status) print(w io.Writer) {
 		fmt.Fprintf(w, " (%s only monitored)", display.Count(s.MonitoredHosts))
 	}
 	fmt.Fprintf(w, ", %s in force, %s held\n", display.Plural(s.ActiveBans, "ban"), display.Plural(s.HeldRequests, "request"))
+	for _, p := range s.Grace {
+		fmt.Fprintf(w, "Grace at %s: the rules for %s became stricter, so those bots earn no strike until %s UTC\n",
+			display.Inert(p.Host), display.Inert(display.Some(p.Groups)), p.Until.Format(minutes))
+	}
 	printScorecards(w, s.Snapshot, false)
 }

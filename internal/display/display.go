@@ -29,3 +29,12 @@ func Plural[N int | int64](n N, noun string) string {
 
 // Bytes writes a size, such as 1.2 MB.
 func Bytes(n int64) string { return humanize.Bytes(uint64(max(n, 0))) }
+
+// Some lists the first few of some words, and counts the rest.
+func Some(words []string) string {
+	const most = 5
+	if len(words) > most {
+		return strings.Join(words[:most], ", ") + " and " + Count(len(words)-most) + " more"
+	}
+	return strings.Join(words, ", ")
+}

@@ -59,14 +59,13 @@ func (t *Table[K, V]) Put(key K, value V) {
 }
 
 // Update atomically replaces the value of key, which is zero if there is none,
-// unless change returns false.
-func (t *Table[K, V]) Update(key K, change func(V) (V, bool)) {
+// unless change returns false. It reports whether another entry was dropped for it.
+func (t *Table[K, V]) Update(key K, change func(V) (V, bool)) (dropped bool) {
 	s := t.lock(key)
 	defer s.mu.Unlock()
 	old, _ := s.entries.Get(key)
-	if value, changed := change(old); changed {
-		s.entries.Add(key, value)
-	}
+	value, changed := change(old)
+	return changed && s.entries.Add(key, value)
 }
 
 // Resize changes the bound, and drops what no longer fits.

@@ -3,6 +3,7 @@
 package origin
 
 import (
+	"net"
 	"net/http"
 	"net/netip"
 	"strings"
@@ -12,16 +13,19 @@ import (
 const maxHost = 253
 
 // CanonicalHost returns a Host header without case, port, brackets or final dot.
+// It takes the header apart as Caddy's host matcher does, so spellings that reach one site are one host.
 func CanonicalHost(host string) string {
-	if inner, bracketed := strings.CutPrefix(host, "["); bracketed {
-		host, _, _ = strings.Cut(inner, "]")
-	} else if colon := strings.IndexByte(host, ':'); colon >= 0 && colon == strings.LastIndexByte(host, ':') {
-		host = host[:colon]
+	if strings.IndexByte(host, ':') >= 0 { // an error costs an allocation
+		if name, _, err := net.SplitHostPort(host); err == nil {
+			host = name
+		}
 	}
+	host = strings.TrimSuffix(strings.TrimPrefix(host, "["), "]")
 	if host = strings.TrimRight(host[:min(len(host), maxHost)], "."); host == "*" {
 		return "" // in a ban, * means every host
 	}
-	return strings.ToLower(host)
+	// Caddy compares by Unicode folding, under which the long s is an s.
+	return strings.ReplaceAll(strings.ToLower(host), "\u017f", "s")
 }
 
 // IsRedirect reports whether a status sends the client to another URL.

@@ -12,7 +12,7 @@ import (
 
 // judgeBrowser needs no file: only the trap and bans can refuse a browser.
 func (j *judgement) judgeBrowser() {
-	if page, token, pressed := cutToken(j.Target); pressed && j.Method == http.MethodPost && !j.Monitor && j.Bans.Len() > 0 {
+	if page, token, pressed := cutToken(j.Target); pressed && j.Method == http.MethodPost && !j.Monitor && (j.Punishment.IsOn() || j.Bans.HasActiveOnBrowsers()) {
 		j.liftBan(page, token)
 		return
 	}

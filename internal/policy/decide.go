@@ -35,9 +35,12 @@ func (e *Engine) Decide(now time.Time, file *robotstxt.File, r *Request, facts R
 	return j.Decision
 }
 
-// OffLimits reports whether * forbids a request's URL, whoever asks.
-func OffLimits(file *robotstxt.File, r *Request) bool {
-	return file != nil && file.Group("*") != nil && !file.Group("*").Check(r.URL()).Allowed
+// OffLimits reports whether * forbids a request's URL, whoever asks. So it does for one that is too long to check.
+func OffLimits(file *robotstxt.File, target string) bool {
+	if file == nil || file.Group("*") == nil {
+		return false
+	}
+	return len(target) > MaxURL || !file.Group("*").Check(robotstxt.NewURL(target)).Allowed
 }
 
 // verify checks the client's name against its address.

@@ -96,7 +96,7 @@ func parse(t *testing.T, text string) *robotstxt.File {
 func run(t *testing.T, scenarios map[string]scenario) {
 	t.Helper()
 	for name, c := range scenarios {
-		c.engine.Records, c.engine.Punishment = NewRecords(100), c.engine.Punishment.WithDefaults()
+		c.engine.Records, c.engine.Punishment = NewRecords(100, func(string) {}), c.engine.Punishment.WithDefaults()
 		now, file := start, parse(t, c.file)
 		for i, s := range c.steps {
 			now = now.Add(s.after)
@@ -232,7 +232,7 @@ func TestATurnComesBack(t *testing.T) {
 		"a redirect":       {func(e *Engine, d *Decision) { e.Answered(d, http.StatusFound) }, allowed},
 		"a cancelled wait": {func(e *Engine, d *Decision) { e.CancelWait(d, time.Second) }, allowed},
 	} {
-		engine := &Engine{Records: NewRecords(100)}
+		engine := &Engine{Records: NewRecords(100, func(string) {})}
 		r, facts := step{agent: gptbot, target: "/"}.request()
 		c.after(engine, new(engine.Decide(start, parse(t, slow), r, facts)))
 		if got := summary(engine.Decide(start, parse(t, slow), r, facts)); got != c.want {

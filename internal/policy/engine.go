@@ -4,6 +4,7 @@ package policy
 
 import (
 	"fmt"
+	"net/http"
 	"net/netip"
 	"time"
 
@@ -44,10 +45,10 @@ type Records struct {
 	Memory *store.Memory
 }
 
-// NewRecords returns empty records in memory.
-func NewRecords(maxEntries int) Records {
-	memory := store.NewMemory(maxEntries)
-	return Records{memory, store.NewWarnings(maxEntries), ban.NewList(maxEntries), memory}
+// NewRecords returns empty records in memory. It calls onFull, which must not block, when a table has no room.
+func NewRecords(maxEntries int, onFull func(why string)) Records {
+	memory := store.NewMemory(maxEntries, onFull)
+	return Records{memory, store.NewWarnings(maxEntries), ban.NewList(maxEntries, onFull), memory}
 }
 
 // Resize changes the bound of each table.
@@ -78,15 +79,19 @@ func ParseApplyTo(words []string) (ApplyTo, error) {
 
 // MayRefuse reports whether a request needs judging at all. Most people's do not.
 func (e *Engine) MayRefuse(r *Request) bool {
-	return e.MayBind(r.Client) || e.Bans.Len() > 0 || e.InTrap(r.Target)
+	if r.Client.Class == agent.Browser {
+		return e.Bans.HasActiveOnBrowsers() || e.InTrap(r.Target) || r.Method == http.MethodPost
+	}
+	return e.MayBind(r.Client) || e.Bans.HasActive()
 }
 
 // MayBind reports whether any file could bind the client. If not, none need be loaded.
 func (e *Engine) MayBind(client agent.Client) bool {
-	return client.Name != "" || e.readsStar(client)
+	return client.Name != "" || e.ReadsStar(client)
 }
 
-func (e *Engine) readsStar(client agent.Client) bool {
+// ReadsStar reports whether * binds the client where no group names it.
+func (e *Engine) ReadsStar(client agent.Client) bool {
 	switch client.Class {
 	case agent.Crawler:
 		return !client.Is(agent.IgnoresStar)
@@ -109,7 +114,7 @@ func (e *Engine) GroupFor(file *robotstxt.File, client agent.Client) *robotstxt.
 			return group
 		}
 	}
-	if e.readsStar(client) {
+	if e.ReadsStar(client) {
 		return file.Group("*")
 	}
 	return nil

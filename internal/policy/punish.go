@@ -3,11 +3,13 @@ package policy
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/caddyrobots/caddy-robots/internal/agent"
 	"github.com/caddyrobots/caddy-robots/internal/ban"
+	"github.com/caddyrobots/caddy-robots/internal/grace"
 	"github.com/caddyrobots/caddy-robots/internal/origin"
 	"github.com/caddyrobots/caddy-robots/internal/store"
 	"github.com/caddyrobots/caddy-robots/internal/syntax"
@@ -40,7 +42,8 @@ func (p Punishment) WithDefaults() Punishment {
 	return p
 }
 
-func (p *Punishment) isOn() bool { return p.Trap != "" || p.CountStrikes }
+// IsOn reports whether bans can be earned.
+func (p *Punishment) IsOn() bool { return p.Trap != "" || p.CountStrikes }
 
 // ParseTrap checks a trap's path, and returns it as URLs are compared.
 func ParseTrap(path string) (string, error) {
@@ -80,7 +83,7 @@ func banName(client agent.Client) string {
 
 // findBan returns the ban that holds for the request, or nil.
 func (j *judgement) findBan() *ban.Ban {
-	if j.Bans.Len() == 0 {
+	if !j.Bans.HasActive() {
 		return nil
 	}
 	name, network := banName(j.Client), origin.NetworkOf(j.ClientIP())
@@ -91,20 +94,50 @@ func (j *judgement) findBan() *ban.Ban {
 	case j.Client.Class != agent.Crawler || j.hasPrivilege(agent.SearchEngine):
 		subjects = subjects[:2]
 	}
-	// Earned bans end when ban and trap are taken out, or when a seeming impostor proves to be a search engine.
-	earnedHold := j.Punishment.isOn() && (j.Identity != origin.Verified || !j.Client.Is(agent.SearchEngine))
+	// An earned ban ends when a seeming impostor proves to be a search engine.
+	bound := j.Client.Class == agent.Browser || j.Group != nil && (j.Identity != origin.Verified || !j.Client.Is(agent.SearchEngine))
 	for _, subject := range subjects {
 		subject.Host = j.Host
-		if b := j.Bans.Find(j.now, subject); b != nil && (earnedHold || b.Reason == ban.ByHand) {
+		if b := j.Bans.Find(j.now, subject); b != nil && j.upholds(b, bound) {
 			return b
 		}
 	}
 	return nil
 }
 
+// upholds reports whether a ban holds its client. An earned one needs ban or trap, and a client that is still bound.
+func (e *Engine) upholds(b *ban.Ban, bound bool) bool {
+	return b.Reason == ban.ByHand || e.Punishment.IsOn() && bound
+}
+
+// Enforces reports whether the engine refuses the client of a ban, at a host with this file. Known is unset if that is yet to be loaded.
+func (e *Engine) Enforces(b *ban.Ban, catalogue *agent.Catalogue, file *robotstxt.File, known bool) bool {
+	// A name that is not catalogued is taken for a crawler's, as a ban does not keep the header.
+	client := agent.Client{Name: b.Bot, Class: agent.Crawler, Bot: catalogue.Lookup(b.Bot)}
+	if client.Bot != nil {
+		client.Class = client.Bot.Class
+	}
+	bound := b.Bot == ban.Browser || e.GroupFor(file, client) != nil || !known && e.ReadsStar(client)
+	return !e.Monitor && e.upholds(b, bound || b.Bot == ban.Any)
+}
+
+// inGrace reports whether the client's own rules or delay have just become stricter. Crawlers cache the file for a day.
+func (j *judgement) inGrace() bool {
+	return slices.ContainsFunc(j.Changes, func(c grace.Change) bool {
+		if j.now.Sub(c.At) >= j.Punishment.Grace {
+			return false
+		}
+		names := j.Client.Names()
+		if j.ReadsStar(j.Client) {
+			names = append(slices.Clip(names), "*")
+		}
+		return c.IsStricterFor(names...) || j.Identity == origin.Impostor && c.IsStricterFor("*")
+	})
+}
+
 // mayBePunished reports whether the client can earn a strike or a ban at its address.
 func (j *judgement) mayBePunished() bool {
-	if !j.Punishment.isOn() || j.hasPrivilege(agent.SearchEngine) {
+	if !j.Punishment.IsOn() || j.hasPrivilege(agent.SearchEngine) {
 		return false
 	}
 	address := j.Address()
@@ -112,8 +145,8 @@ func (j *judgement) mayBePunished() bool {
 }
 
 func (j *judgement) punishDisallowed() {
-	// Crawlers cache the file for a day, and do not resolve URLs as a file server does.
-	if j.Resolved || j.TooLong || !j.mayBePunished() || j.now.Sub(j.RulesChanged) < j.Punishment.Grace {
+	// Crawlers do not resolve URLs as a file server does.
+	if j.Resolved || j.TooLong || !j.mayBePunished() || j.inGrace() {
 		return
 	}
 	if j.Client.Class == agent.Crawler && j.InTrap(j.Target) {
@@ -125,7 +158,7 @@ func (j *judgement) punishDisallowed() {
 
 // punishTooFast counts a second 429 before one turn. The first is free: it is how a bot with many addresses learns of its turn.
 func (j *judgement) punishTooFast(clock store.Key, delay time.Duration) {
-	if !j.Punishment.CountStrikes || !j.mayBePunished() {
+	if !j.Punishment.CountStrikes || !j.mayBePunished() || j.inGrace() {
 		return
 	}
 	clock.Network = origin.NetworkOf(j.ClientIP())

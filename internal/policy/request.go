@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/caddyrobots/caddy-robots/internal/agent"
+	"github.com/caddyrobots/caddy-robots/internal/grace"
 	"github.com/caddyrobots/caddy-robots/internal/origin"
 	"github.com/caddyrobots/caddy-robots/robotstxt"
 )
@@ -22,8 +23,8 @@ type Request struct {
 	// Header is nil where it is not known, as in a log.
 	Header http.Header
 	Client agent.Client
-	// RulesChanged is when the file's rules last changed, if they have.
-	RulesChanged time.Time
+	// Changes are the recent edits of the host's file.
+	Changes []grace.Change
 	// Imprecision is how much later than its time the request may have come, as a log rounds.
 	Imprecision time.Duration
 	// Paced is set if the request has had its turn already.
@@ -40,9 +41,6 @@ func (r *Request) FirstHeader(name string) string {
 	}
 	return ""
 }
-
-// URL returns the target, cut to MaxURL: a client that is not bound may send one of any length.
-func (r *Request) URL() robotstxt.URL { return robotstxt.NewURL(r.Target[:min(len(r.Target), MaxURL)]) }
 
 // AsksForFile reports whether a target is /robots.txt.
 func AsksForFile(target string) bool {

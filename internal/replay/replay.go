@@ -66,8 +66,8 @@ type replay struct {
 func Run(site Site, logs []Log) (Result, error) {
 	r := &replay{Site: site, Result: Result{Faults: []string{}, Caveats: []string{}, HostNames: []string{}}, stats: stats.New(), otherHosts: map[string]bool{}}
 	r.Host = origin.CanonicalHost(r.Host)
-	r.engine = policy.Engine{Records: policy.NewRecords(store.DefaultMaxEntries), ApplyTo: site.ApplyTo}
-	r.widened = policy.Engine{Records: policy.NewRecords(store.DefaultMaxEntries), ApplyTo: policy.ApplyTo{Fetchers: true, Tools: true}}
+	r.engine = policy.Engine{Records: policy.NewRecords(store.DefaultMaxEntries, func(string) {}), ApplyTo: site.ApplyTo}
+	r.widened = policy.Engine{Records: policy.NewRecords(store.DefaultMaxEntries, func(string) {}), ApplyTo: policy.ApplyTo{Fetchers: true, Tools: true}}
 
 	r.merge(logs)
 	r.queue.drain(r.judge)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/caddyrobots/caddy-robots/internal/ban"
 	"github.com/caddyrobots/caddy-robots/internal/display"
+	"github.com/caddyrobots/caddy-robots/internal/grace"
 	"github.com/caddyrobots/caddy-robots/internal/lint"
 	"github.com/caddyrobots/caddy-robots/internal/policy"
 	"github.com/caddyrobots/caddy-robots/internal/stats"
@@ -29,7 +30,7 @@ var (
 	pageDigest = sha256.Sum256([]byte(pageCSS))
 
 	page = template.Must(template.New("report").Funcs(template.FuncMap{
-		"inert": display.Inert, "count": display.Count[int64], "plural": display.Plural[int64], "bytes": display.Bytes,
+		"inert": display.Inert, "some": display.Some, "count": display.Count[int64], "plural": display.Plural[int64], "bytes": display.Bytes,
 		"time": formatTime, "percent": percent, "share": share, "allowedPerMinute": allowedPerMinute, "overPace": overPace,
 		"refusals": func() []policy.Verdict { return policy.Refusals },
 	}).Parse(pageHTML))
@@ -47,6 +48,7 @@ type Report struct {
 	stats.Snapshot
 	// Bans are those in force, newest first.
 	Bans     []*ban.Ban
+	Grace    []grace.Period
 	Findings []lint.Finding
 	Caveats  []string
 	// Replay is set if the figures are of what would have happened.

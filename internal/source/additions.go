@@ -63,3 +63,6 @@ func endLine(text string) string {
 	}
 	return text + "\n"
 }
+
+// makeFile reports whether the additions make a file where the site has none.
+func (a Additions) makeFile() bool { return a.Append != "" || a.Trap != "" }

@@ -5,59 +5,60 @@ import "github.com/hashicorp/golang-lru/v2/simplelru"
 const (
 	maxFiles = 10_000
 	maxBytes = 64 << 20
-	// Origins with no file give way first while there are more than this, so
+	// Entries with no file give way first while there are more than this, so
 	// that a flood of made-up hosts does not push out the real ones.
 	spareEmpty = 1_000
 )
 
-// evictor decides which origins a cache keeps. The zero value is empty.
+// evictor decides which entries the cache keeps. The zero value is empty.
 type evictor struct {
-	filled, empty *simplelru.LRU[string, *File]
+	filled, empty *simplelru.LRU[*entry, *File]
 	sharers       map[*File]int
 	bytes         int
 }
 
-func (s *evictor) touch(origin string) {
+func (s *evictor) touch(e *entry) {
 	if s.sharers != nil {
-		s.filled.Get(origin)
-		s.empty.Get(origin)
+		s.filled.Get(e)
+		s.empty.Get(e)
 	}
 }
 
-// put records an origin's file, and returns the origins that must go to make room.
-func (s *evictor) put(origin string, file *File) (dropped []string) {
+// put records an entry's file. It returns the entries that must go to make room, and whether that is for their size.
+func (s *evictor) put(e *entry, file *File) (dropped []*entry, forSize bool) {
 	if s.sharers == nil {
 		s.sharers = map[*File]int{}
 		// Neither fails, or fills: the loop below drops first.
 		s.filled, _ = simplelru.NewLRU(maxFiles+1, s.release)
-		s.empty, _ = simplelru.NewLRU[string, *File](maxFiles+1, nil)
+		s.empty, _ = simplelru.NewLRU[*entry, *File](maxFiles+1, nil)
 	}
-	s.filled.Remove(origin)
-	s.empty.Remove(origin)
+	s.filled.Remove(e)
+	s.empty.Remove(e)
 	if file == nil {
-		s.empty.Add(origin, nil)
+		s.empty.Add(e, nil)
 	} else {
-		s.filled.Add(origin, file)
+		s.filled.Add(e, file)
 		if s.sharers[file]++; s.sharers[file] == 1 {
-			s.bytes += file.size()
+			s.bytes += file.size
 		}
 	}
 	for {
 		from := s.filled
-		switch tooMany := s.filled.Len()+s.empty.Len() > maxFiles; {
+		tooMany := s.filled.Len()+s.empty.Len() > maxFiles
+		switch {
 		case tooMany && s.empty.Len() > spareEmpty:
 			from = s.empty
 		case !tooMany && (s.bytes <= maxBytes || s.filled.Len() == 1):
-			return dropped
+			return dropped, forSize
 		}
 		oldest, _, _ := from.RemoveOldest()
-		dropped = append(dropped, oldest)
+		dropped, forSize = append(dropped, oldest), forSize || !tooMany && file != nil
 	}
 }
 
-func (s *evictor) release(_ string, file *File) {
+func (s *evictor) release(_ *entry, file *File) {
 	if s.sharers[file]--; s.sharers[file] == 0 {
 		delete(s.sharers, file)
-		s.bytes -= file.size()
+		s.bytes -= file.size
 	}
 }

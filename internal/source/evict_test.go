@@ -2,51 +2,42 @@ package source
 
 import (
 	"slices"
-	"strconv"
 	"testing"
 )
 
-func fileOfSize(t *testing.T, size int) *File {
-	t.Helper()
-	file, err := NewCompiler(Additions{}, func(_, _ string) {}).Compile("", nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	file.Body = make([]byte, size)
-	return file
-}
-
-func TestEvictorDropsTheLeastUsedHost(t *testing.T) {
+func TestTheLeastUsedHostIsDropped(t *testing.T) {
 	var s evictor
-	shared := fileOfSize(t, 1<<20) // counted once
-	for i := range maxFiles {
-		if dropped := s.put(strconv.Itoa(i), shared); dropped != nil {
+	shared, entries := &File{size: 1 << 20}, make([]entry, maxFiles) // the file is counted once
+	for i := range entries {
+		if dropped, _ := s.put(&entries[i], shared); dropped != nil {
 			t.Fatalf("host %d dropped %v", i, dropped)
 		}
 	}
-	s.touch("0")
-	if dropped := s.put("new", shared); !slices.Equal(dropped, []string{"1"}) {
+	s.touch(&entries[0])
+	if dropped, forSize := s.put(new(entry), shared); !slices.Equal(dropped, []*entry{&entries[1]}) || forSize {
 		t.Errorf("dropped %v", dropped)
 	}
 }
 
-func TestEvictorIsBoundedInBytes(t *testing.T) {
+func TestTheCacheIsBoundedInBytes(t *testing.T) {
 	var s evictor
-	s.put("a", fileOfSize(t, 30<<20))
-	s.put("b", fileOfSize(t, 30<<20))
-	if dropped := s.put("a", fileOfSize(t, 30<<20)); dropped != nil {
+	a, b := new(entry), new(entry)
+	s.put(a, &File{size: 30 << 20})
+	s.put(b, &File{size: 30 << 20})
+	if dropped, _ := s.put(a, &File{size: 30 << 20}); dropped != nil {
 		t.Errorf("a new version dropped %v", dropped)
 	}
-	if dropped := s.put("c", fileOfSize(t, 30<<20)); !slices.Equal(dropped, []string{"b"}) {
+	if dropped, forSize := s.put(new(entry), &File{size: 30 << 20}); !slices.Equal(dropped, []*entry{b}) || !forSize {
 		t.Errorf("dropped %v", dropped)
 	}
 }
 
 func TestHostsWithNoFileDoNotPushOutOnesThatHave(t *testing.T) {
 	var s evictor
-	s.put("real", fileOfSize(t, 1))
-	for i := range 3 * maxFiles {
-		if slices.Contains(s.put(strconv.Itoa(i), nil), "real") {
+	filled := new(entry)
+	s.put(filled, new(File))
+	for range 3 * maxFiles {
+		if dropped, _ := s.put(new(entry), nil); slices.Contains(dropped, filled) {
 			t.Fatal("the real host was dropped")
 		}
 	}

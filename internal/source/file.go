@@ -6,10 +6,10 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"hash/maphash"
+	"sync/atomic"
 	"weak"
 
-	"github.com/cespare/xxhash/v2"
-
+	"github.com/caddyrobots/caddy-robots/internal/grace"
 	"github.com/caddyrobots/caddy-robots/internal/lru"
 	"github.com/caddyrobots/caddy-robots/internal/syntax"
 	"github.com/caddyrobots/caddy-robots/robotstxt"
@@ -19,10 +19,14 @@ import (
 type File struct {
 	Rules *robotstxt.File
 	Tags  Tags
-	ETag  string
-	Body  []byte
-	// Fingerprint changes with the names and rules, but not with comments or layout.
-	Fingerprint uint64
+	// Summary tells for whom the next version is stricter.
+	Summary *grace.Rules
+	ETag    string
+	Body    []byte
+	// original is the bytes before the additions, from which the file is made again if those change.
+	original []byte
+	size     int
+	linted   atomic.Bool
 }
 
 // Compiled returns the rules. A nil file has none.
@@ -33,66 +37,47 @@ func (f *File) Compiled() *robotstxt.File {
 	return f.Rules
 }
 
-func (f *File) size() int { return len(f.Body) + f.Rules.Size() + f.Tags.Size() }
-
-// Compiler turns what a source holds into what is served. Hosts with the same text share one File.
-type Compiler struct {
-	compiled  *lru.Table[uint64, weak.Pointer[File]]
-	additions Additions
-	seed      maphash.Seed
-	onNew     func(origin, text string)
+// Compile returns the file that is served for a source's bytes.
+func Compile(original []byte, additions Additions) (*File, error) {
+	if len(original) > robotstxt.MaxSize {
+		return nil, robotstxt.ErrTooLarge
+	}
+	// Crawlers do not read UTF-16, and must be able to read what is enforced on them.
+	_, text := additions.apply(syntax.Decode(original))
+	f := &File{Body: []byte(text), original: bytes.Clone(original)}
+	if bytes.HasSuffix(original, f.Body) {
+		f.Body = f.original // as written, with any UTF-8 byte order mark
+	} else {
+		f.size = len(original)
+	}
+	var err error
+	if f.Rules, err = robotstxt.Parse(f.Body); err != nil {
+		return nil, err
+	}
+	if additions.RobotsTag {
+		f.Tags = compileTags(text)
+	}
+	digest := sha256.Sum256(f.Body)
+	f.ETag, f.Summary = fmt.Sprintf(`"%x"`, digest[:12]), grace.Summarize(text, f.Rules)
+	f.size += len(f.Body) + f.Rules.Size() + f.Tags.Size() + f.Summary.Size()
+	return f, nil
 }
 
-// NewCompiler returns a compiler that calls onNew for each text that it does not already hold.
-func NewCompiler(additions Additions, onNew func(origin, text string)) *Compiler {
-	return &Compiler{lru.New[uint64, weak.Pointer[File]](maxFiles), additions, maphash.MakeSeed(), onNew}
+// compiler compiles equal bytes with equal additions once, for as long as anything holds the file.
+type compiler struct {
+	seed     maphash.Seed
+	compiled *lru.Table[uint64, weak.Pointer[File]]
 }
 
-// Compile returns the file for body, which comes from origin.
-func (c *Compiler) Compile(origin string, body []byte) (*File, error) {
-	hash := maphash.Bytes(c.seed, body)
+func (c compiler) compile(original []byte, additions Additions) (*File, error) {
+	hash := maphash.Bytes(c.seed, original) ^ maphash.Comparable(c.seed, additions)
 	known, _ := c.compiled.Get(hash)
 	if file := known.Value(); file != nil {
 		return file, nil
 	}
-	if len(body) > robotstxt.MaxSize {
-		return nil, robotstxt.ErrTooLarge
+	file, err := Compile(original, additions)
+	if err == nil {
+		c.compiled.Put(hash, weak.Make(file))
 	}
-	// Crawlers do not read UTF-16, and must be able to read what is enforced on them.
-	written, text := c.additions.apply(syntax.Decode(body))
-	served := []byte(text)
-	if bytes.HasSuffix(body, served) {
-		served = bytes.Clone(body) // as written, with any UTF-8 byte order mark
-	}
-	rules, err := robotstxt.Parse(served)
-	if err != nil {
-		return nil, err
-	}
-	digest := sha256.Sum256(served)
-	file := &File{Rules: rules, ETag: fmt.Sprintf(`"%x"`, digest[:12]), Body: served, Fingerprint: fingerprint(text)}
-	if c.additions.RobotsTag {
-		file.Tags = compileTags(text)
-	}
-	c.compiled.Put(hash, weak.Make(file))
-	c.onNew(origin, written)
-	return file, nil
-}
-
-func fingerprint(text string) uint64 {
-	hash := xxhash.New()
-	for line := range syntax.Lines(text) {
-		if line.Field == syntax.UserAgent || line.Field.IsRule() {
-			_, _ = hash.WriteString(line.Field.String()) // a hash takes all
-			_, _ = hash.WriteString(line.Value)
-		}
-	}
-	return hash.Sum64()
-}
-
-// compileMissing returns the file of a site that has none of its own: nil, unless there are additions.
-func (c *Compiler) compileMissing(origin string) (*File, error) {
-	if c.additions.Append == "" && c.additions.Trap == "" {
-		return nil, nil
-	}
-	return c.Compile(origin, nil)
+	return file, err
 }

@@ -10,10 +10,10 @@ const (
 	maxFetchesASecond = 50
 )
 
-// Limits bound the fetches from sites, over all hosts: a client chooses the
+// limits bound the fetches from sites, over all hosts: a client chooses the
 // Host header, and must not be able to turn it into load. Refreshes have their
 // own allowance, so that a flood of new hosts does not freeze the known ones.
-type Limits struct {
+type limits struct {
 	first, refresh limiter
 }
 
@@ -24,12 +24,9 @@ type limiter struct {
 	running int
 }
 
-// admit returns the function that ends a fetch, or nil if it may not start. Nil limits admit all.
-func (l *Limits) admit(now time.Time, isFirst bool) (release func()) {
-	switch {
-	case l == nil:
-		return func() {}
-	case isFirst:
+// admit returns the function that ends a fetch, or nil if it may not start.
+func (l *limits) admit(now time.Time, isFirst bool) (release func()) {
+	if isFirst {
 		return l.first.admit(now)
 	}
 	return l.refresh.admit(now)

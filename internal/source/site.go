@@ -28,7 +28,7 @@ func Fetch(ctx context.Context, target *url.URL, ask Ask) ([]byte, error) {
 		w := new(Response)
 		err := ask(ctx, w, target)
 		// A site that was stopped reports only the symptom.
-		if err := cmp.Or(w.err, context.Cause(ctx), err); err != nil {
+		if err := cmp.Or(w.err, ctx.Err(), err); err != nil {
 			return nil, err
 		}
 		if !origin.IsRedirect(w.status) {

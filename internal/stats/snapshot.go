@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/caddyrobots/caddy-robots/internal/agent"
+	"github.com/caddyrobots/caddy-robots/internal/grace"
 	"github.com/caddyrobots/caddy-robots/internal/policy"
 )
 
@@ -213,6 +214,7 @@ func (c *card) scorecard(class agent.Class) Bot {
 type Status struct {
 	Since time.Time `json:"since"`
 	Snapshot
-	ActiveBans   int `json:"active_bans"`
-	HeldRequests int `json:"held_requests"`
+	ActiveBans   int            `json:"active_bans"`
+	HeldRequests int            `json:"held_requests"`
+	Grace        []grace.Period `json:"grace"`
 }

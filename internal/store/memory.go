@@ -13,9 +13,12 @@ type Memory struct {
 	strikes tiers[tally]
 }
 
-// NewMemory returns a store whose tables hold at most maxEntries each.
-func NewMemory(maxEntries int) *Memory {
-	return &Memory{newTiers[clock](maxEntries), newTiers[tally](maxEntries)}
+// NewMemory returns a store whose tables hold at most maxEntries each. It calls onFull when it drops an entry.
+func NewMemory(maxEntries int, onFull func(why string)) *Memory {
+	return &Memory{
+		newTiers[clock](maxEntries, func() { onFull("the least used clock was dropped") }),
+		newTiers[tally](maxEntries, func() { onFull("the least used count of strikes was dropped") }),
+	}
 }
 
 // Resize changes the bound of the tables.
@@ -27,7 +30,7 @@ func (m *Memory) Resize(maxEntries int) {
 // Take implements [Store].
 func (m *Memory) Take(now time.Time, key Key, pace Pace) (turn Turn) {
 	m.clocks.update(key, func(old clock) (next clock, changed bool) {
-		next, turn = old.take(now.UnixNano(), pace)
+		next, turn = old.take(steady(now), pace)
 		return next, next != old
 	})
 	return turn
@@ -37,7 +40,7 @@ func (m *Memory) Take(now time.Time, key Key, pace Pace) (turn Turn) {
 func (m *Memory) Early(now time.Time, key Key, pace Pace) (turn Turn, early bool) {
 	m.clocks.update(key, func(old clock) (clock, bool) {
 		var next clock
-		next, turn = old.take(now.UnixNano(), pace)
+		next, turn = old.take(steady(now), pace)
 		early = !turn.Granted && next == old
 		return old, false
 	})
@@ -46,7 +49,7 @@ func (m *Memory) Early(now time.Time, key Key, pace Pace) (turn Turn, early bool
 
 // Learn sets a clock to what a shared store has.
 func (m *Memory) Learn(key Key, due time.Time, delay time.Duration) {
-	m.clocks.update(key, func(clock) (clock, bool) { return clock{due.UnixNano(), int64(delay)}, true })
+	m.clocks.update(key, func(clock) (clock, bool) { return clock{steady(due), int64(delay)}, true })
 }
 
 // Forgive starts a count of strikes afresh.
@@ -63,7 +66,7 @@ func (m *Memory) GiveBack(key Key) {
 func (m *Memory) Strike(now time.Time, key Key, limit Limit, reached func()) {
 	var atLimit bool
 	m.strikes.update(key, func(old tally) (next tally, changed bool) {
-		next, atLimit = old.add(now.UnixNano(), limit)
+		next, atLimit = old.add(steady(now), limit)
 		return next, true
 	})
 	if atLimit {
@@ -78,7 +81,7 @@ func (*Memory) SpreadTime() time.Duration { return 0 }
 type Warnings struct{ turns tiers[int64] }
 
 // NewWarnings returns a table of at most maxEntries.
-func NewWarnings(maxEntries int) *Warnings { return &Warnings{newTiers[int64](maxEntries)} }
+func NewWarnings(maxEntries int) *Warnings { return &Warnings{newTiers[int64](maxEntries, func() {})} }
 
 // Resize changes the bound.
 func (w *Warnings) Resize(maxEntries int) { w.turns.resize(maxEntries) }
@@ -86,8 +89,8 @@ func (w *Warnings) Resize(maxEntries int) { w.turns.resize(maxEntries) }
 // Repeats notes a warning, and reports whether the last was about the same turn. Turns are a delay apart.
 func (w *Warnings) Repeats(key Key, turn time.Time, delay time.Duration) (same bool) {
 	w.turns.update(key, func(last int64) (int64, bool) {
-		same = turn.Sub(time.Unix(0, last)).Abs() < delay/2
-		return turn.UnixNano(), true
+		same = time.Duration(steady(turn)-last).Abs() < delay/2
+		return steady(turn), true
 	})
 	return same
 }
@@ -97,10 +100,11 @@ func (w *Warnings) Repeats(key Key, turn time.Time, delay time.Duration) (same b
 type tiers[V any] struct {
 	seed              maphash.Seed
 	catalogued, other *lru.Table[uint64, V]
+	onDrop            func()
 }
 
-func newTiers[V any](size int) tiers[V] {
-	return tiers[V]{maphash.MakeSeed(), lru.New[uint64, V](size - size/4), lru.New[uint64, V](size / 4)}
+func newTiers[V any](size int, onDrop func()) tiers[V] {
+	return tiers[V]{maphash.MakeSeed(), lru.New[uint64, V](size - size/4), lru.New[uint64, V](size / 4), onDrop}
 }
 
 func (t tiers[V]) update(key Key, change func(V) (V, bool)) {
@@ -108,7 +112,9 @@ func (t tiers[V]) update(key Key, change func(V) (V, bool)) {
 	if key.Catalogued {
 		table = t.catalogued
 	}
-	table.Update(maphash.Comparable(t.seed, key), change)
+	if table.Update(maphash.Comparable(t.seed, key), change) {
+		t.onDrop()
+	}
 }
 
 func (t tiers[V]) resize(size int) {

@@ -13,7 +13,7 @@ type Limit struct {
 const buckets = 16
 
 type bucket struct {
-	start int64 // Unix nanoseconds
+	start int64 // from steady
 	count int
 }
 

@@ -42,7 +42,7 @@ func TestAStoreThatLostDataIsFilledAgain(t *testing.T) {
 		first.ban("meanwhile", ban.ForTrap)
 		newcomer := connect(t, redis)
 		catchUp(first, second, newcomer)
-		equal(t, "the second's bans", second.Bans.Len(), 1001)
+		equal(t, "the second's bans", len(second.Bans.Records(time.Now())), 1001)
 		equal(t, "a newcomer's bans", newcomer.Bans.Len(), 1001)
 	}
 }

@@ -46,7 +46,7 @@ func (s *subject) want(key store.Key, pace store.Pace, granted bool, wait time.D
 }
 
 func inMemory(t *testing.T) *subject {
-	memory := store.NewMemory(1000)
+	memory := store.NewMemory(1000, func(string) {})
 	return &subject{t, time.Now().Truncate(time.Second), func() (store.Store, func()) { return memory, func() {} }}
 }
 
@@ -60,7 +60,7 @@ func inRedis(t *testing.T, forgetful bool) *subject {
 	s.server = func() (store.Store, func()) {
 		must(t, redis.Set(t.Context(), "now", s.now.UnixMicro(), 0).Err())
 		if shared.clockOffset.Store(s.now.UnixMicro() + time.Minute.Microseconds()); forgetful {
-			shared.Local = store.NewMemory(2)
+			shared.Local = store.NewMemory(2, func(string) {})
 		}
 		return shared.Store, func() { must(t, shared.sendStrikes(t.Context())) }
 	}

@@ -1,0 +1,107 @@
+package robots_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+)
+
+const oneStrike = "ban {\nafter 1\n}"
+
+func TestGraceFollowsAChangeOfTheRules(t *testing.T) {
+	serve(t, private, withOptions(oneStrike), func(s *site) {
+		addresses := 0
+		wantBan := func(when string, want bool) {
+			t.Helper()
+			addresses++
+			bot := s.as(gptbot).from(fmt.Sprint("192.0.2.", addresses))
+			bot.offend(1)
+			equal(t, "banned "+when, bot.get("/").status == 403, want)
+		}
+		edit := func(text string) {
+			s.write("robots.txt", text)
+			time.Sleep(2 * time.Second)
+		}
+		wantBan("under the first file", true)
+		edit("# Made at noon\n" + private)
+		wantBan("after a new comment", true)
+		edit(private + "Disallow: /new\n")
+		wantBan("after a new rule", false)
+		s.load(withOptions(oneStrike))
+		time.Sleep(23 * time.Hour)
+		wantBan("after a reload", false)
+		time.Sleep(time.Hour)
+		wantBan("a day later", true)
+		s.load(withOptions(oneStrike + "\ntrap /trap/"))
+		wantBan("after a reload that changes the rules", false)
+		s.load(withOptions(oneStrike + "\ngrace 0"))
+		wantBan("with no grace", true)
+	})
+}
+
+func TestAFirstFileIsAChangeOnceThereWasSaidToBeNone(t *testing.T) {
+	timed(t, func(s *site) {
+		s.load("robots {\nban {\nafter 1\n}\n}\nroot DIR\nfile_server")
+		s.as(gptbot).want(404, "/robots.txt")
+		s.write("robots.txt", private)
+		time.Sleep(11 * time.Second)
+		s.as(gptbot).want(200, "/robots.txt")
+		s.as(gptbot).offend(1)
+		s.as(gptbot).want(404, "/")
+	})
+}
+
+func TestAnotherHandlersFileIsNoChange(t *testing.T) {
+	block := "@docs path /docs/*\nrobots @docs {\ninline \"User-agent: CCBot\nDisallow: /\"\n}\n@rest not path /docs/*\nrobots @rest DIR/robots.txt {\nban {\nafter 1\n}\n}\nrespond ok"
+	serve(t, private, block, func(s *site) {
+		for _, ip := range []string{"192.0.2.1", "192.0.2.2"} {
+			s.as(curl).want(200, "/docs/a")
+			s.as(gptbot).from(ip).want(403, "/private/", "/")
+			s.load(block)
+		}
+	})
+}
+
+func TestKeepingToACachedDelayEarnsNoBan(t *testing.T) {
+	serve(t, private+"Crawl-delay: 1\n", withOptions(oneStrike), func(s *site) {
+		s.as(gptbot).want(200, "/")
+		s.write("robots.txt", private+"Crawl-delay: 60\n")
+		time.Sleep(2 * time.Second)
+		s.as(gptbot).want(200, "/")
+		s.as(gptbot).want(429, "/", "/", "/", "/")
+		time.Sleep(24 * time.Hour)
+		s.as(gptbot).want(200, "/")
+		s.as(gptbot).want(429, "/", "/")
+		s.as(gptbot).want(403, "/")
+	})
+}
+
+func TestARestartNeitherHidesAnEditNorEndsItsGrace(t *testing.T) {
+	for _, block := range []string{withOptions(oneStrike), "robots {\n" + oneStrike + "\n}\nroot DIR\nfile_server /robots.txt\nrespond / ok"} {
+		serve(t, private, block, func(s *site) {
+			s.as(gptbot).want(200, "/robots.txt")
+			for _, down := range []time.Duration{time.Hour, 23 * time.Hour} {
+				s.stop()
+				s.write("robots.txt", private+"Disallow: /new/\n")
+				time.Sleep(down)
+				s.load(block)
+				s.as(gptbot).want(403, "/new/")
+				s.as(gptbot).want(200, "/")
+			}
+			time.Sleep(time.Hour)
+			s.as(gptbot).want(403, "/new/", "/")
+		})
+	}
+}
+
+func TestGraceIsOnlyForTheBotsWhoseRulesBecameStricterAndIsShown(t *testing.T) {
+	serve(t, private, "robots_report /bots\n"+withOptions(oneStrike), func(s *site) {
+		s.write("robots.txt", private+"Allow: /private/b\nUser-agent: CCBot\nDisallow: /private/\nDisallow: /c")
+		time.Sleep(2 * time.Second)
+		s.as(gptbot).want(403, "/private/a", "/")
+		s.as(ccbot).want(403, "/private/a", "/c")
+		s.as(ccbot).want(200, "/")
+		s.wantLogged(1, "no strike during grace", `"groups":"ccbot"`, `"until":"2000-01-02T00:00:02Z"`)
+		contains(t, s.as(chrome).get("/bots").body, "the rules for ccbot became stricter", "2 Jan 2000, 00:00")
+	})
+}

@@ -1,0 +1,180 @@
+package disk
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// user holds a table in memory, as the database's users do.
+type user struct {
+	*DB
+	table  *Table
+	lock   sync.Mutex
+	data   map[string][]byte
+	faults error
+}
+
+func open(folder string) *user {
+	u := &user{data: map[string][]byte{}}
+	u.DB = New(folder, func(err error) {
+		u.lock.Lock()
+		defer u.lock.Unlock()
+		u.faults = errors.Join(u.faults, err)
+	})
+	u.table = u.Table("test", func(yield func(string, []byte) bool) {
+		u.lock.Lock()
+		defer u.lock.Unlock()
+		maps.All(u.data)(yield)
+	})
+	u.table.Read(func(key string, value []byte) error {
+		u.data[key] = bytes.Clone(value)
+		return nil
+	})
+	return u
+}
+
+func (u *user) put(key, value string) {
+	u.lock.Lock()
+	defer u.lock.Unlock()
+	u.data[key] = []byte(value)
+	u.table.Put(key, []byte(value))
+}
+
+func (u *user) reported(text string) bool {
+	u.lock.Lock()
+	defer u.lock.Unlock()
+	return strings.Contains(fmt.Sprint(u.faults), text)
+}
+
+func (u *user) saveAll() {
+	u.Start()
+	u.Close()
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func filled(t *testing.T, count int) (folder string) {
+	folder = t.TempDir()
+	u := open(folder)
+	for n := range count {
+		u.put(fmt.Sprint(n), "a value of about the length of a ban")
+	}
+	u.saveAll()
+	return folder
+}
+
+func TestNothingIsWrittenBeforeStart(t *testing.T) {
+	folder := t.TempDir()
+	u := open(folder)
+	u.put("a", "1")
+	u.Close()
+	if files, _ := os.ReadDir(folder); len(files) > 0 {
+		t.Errorf("found %v", files)
+	}
+}
+
+func TestADamagedFileIsSetAsideAndWhatWasReadIsKept(t *testing.T) {
+	good, err := os.ReadFile(filepath.Join(filled(t, 2000), "robots.db"))
+	must(t, err)
+	random, noticed := rand.NewChaCha8([32]byte{}), 0
+	damages := [][]byte{[]byte("text"), good[:100], good[:len(good)/8], good[:3*4096]}
+	for page := 0; page < len(good); page += 4096 {
+		zeroed, scrambled := bytes.Clone(good), bytes.Clone(good)
+		clear(zeroed[page:][:4096])
+		_, _ = random.Read(scrambled[page:][:4096])
+		if page < 8*4096 || page%(8*4096) == 0 {
+			damages = append(damages, zeroed, scrambled)
+		}
+	}
+	for i, damaged := range damages {
+		synctest.Test(t, func(t *testing.T) {
+			folder := t.TempDir()
+			must(t, os.WriteFile(filepath.Join(folder, "robots.db"), damaged, 0o600))
+			u := open(folder)
+			u.put("new", "1")
+			u.Start()
+			time.Sleep(2 * retryTime)
+			u.Close()
+			if again := open(folder); again.faults != nil || !maps.EqualFunc(again.data, u.data, bytes.Equal) {
+				t.Errorf("damage %d: %d of %d records are kept: %v", i, len(again.data), len(u.data), again.faults)
+			}
+			if aside, _ := filepath.Glob(filepath.Join(folder, "robots.db.damaged-*")); len(aside) > 0 {
+				noticed++
+				if kept, _ := os.ReadFile(aside[0]); !bytes.Equal(kept, damaged) || !u.reported("set aside") {
+					t.Errorf("damage %d was changed or not reported: %v", i, u.faults)
+				}
+			}
+		})
+	}
+	if noticed < 6 { // a free page can be damaged unnoticed
+		t.Errorf("only %d of %d damages were noticed", noticed, len(damages))
+	}
+}
+
+func TestANewerFileIsLeftAlone(t *testing.T) {
+	folder := filled(t, 1)
+	u := open(folder)
+	u.Table("meta", maps.All(map[string][]byte{})).Put("version", []byte("2"))
+	u.saveAll()
+	before, _ := os.ReadFile(u.path)
+
+	u = open(folder)
+	u.put("a", "1")
+	u.saveAll()
+	if after, _ := os.ReadFile(u.path); !bytes.Equal(before, after) || !u.reported("newer release") {
+		t.Errorf("reported %v", u.faults)
+	}
+}
+
+func TestAFileThatCannotBeWrittenOrIsDeletedIsCaughtUpWith(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		folder := filepath.Join(t.TempDir(), "robots")
+		must(t, os.WriteFile(folder, nil, 0o600)) // permissions would not stop root
+		u := open(folder)
+		u.Start()
+		defer u.Close()
+		u.put("a", "1")
+		time.Sleep(time.Second)
+		must(t, os.Remove(folder))
+		time.Sleep(retryTime)
+		if got := open(folder).data; len(got) != 1 || !u.reported("not a directory") {
+			t.Errorf("got %q, and reported %v", got, u.faults)
+		}
+		must(t, os.Remove(u.path))
+		u.put("b", "2")
+		time.Sleep(time.Second)
+		if got := open(folder).data; len(got) != 2 {
+			t.Errorf("got %q", got)
+		}
+	})
+}
+
+func TestAChangeDuringARewriteIsNotUndone(t *testing.T) {
+	folder := filled(t, 3)
+	u := open(folder)
+	u.Rewrite()
+	_, err := u.write(1) // takes the backlog
+	must(t, err)
+	u.put("1", "new")
+	u.table.Delete("2")
+	must(t, u.Flush())
+	u.saveAll()
+	if got := open(folder).data; string(got["1"]) != "new" || len(got) != 2 {
+		t.Errorf("got %q", got)
+	}
+}

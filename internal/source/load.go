@@ -1,0 +1,282 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/caddyrobots/caddy-robots/internal/syntax"
+)
+
+const (
+	// LoadTimeout is the longest that a load takes.
+	LoadTimeout = 5 * time.Second
+	// After a failure a site is asked again soon, and then half as often each time.
+	firstRetry, lastRetry = time.Second, 5 * time.Minute
+)
+
+// A load that fails with neither of the first two errors leaves the last good copy in force.
+var (
+	// ErrMissing means that the site has no file.
+	ErrMissing = errors.New("there is no robots.txt")
+	// ErrUnusable means that the site gave an answer from which no rules can be taken.
+	ErrUnusable = errors.New("robots.txt cannot be used")
+	// ErrBusy is reported when a first load was over the limits, and did not start.
+	ErrBusy     = errors.New("too many loads")
+	errNewHosts = fmt.Errorf("%w: there are too many new hosts at once", ErrBusy)
+	errFull     = fmt.Errorf("%w: the files in use take more than %d MiB", ErrBusy, maxBytes>>20)
+	errTimeout  = fmt.Errorf("no answer within %s", LoadTimeout)
+)
+
+// Load reads a file from its source.
+type Load func(context.Context) ([]byte, error)
+
+// Wait is how long after its start a request waits for a load.
+type Wait struct {
+	// First applies while there is no copy, and Refresh once there is one.
+	First, Refresh time.Duration
+	// ToServe is set for a request for the file itself, whose load is delayed and not refused when the cache is too small.
+	ToServe bool
+}
+
+// Settings say how one handler's files are loaded.
+type Settings struct {
+	// Server names the server whose sites are asked. It is empty for files on disk.
+	Server    string
+	Additions Additions
+	Refresh   time.Duration
+	// OnNew is told, once, of each text that is loaded: as its owner wrote it, and when no request waits any more.
+	OnNew func(name, text string)
+	// OnFailure is told of each failure that differs from the last, and of the file that is in force after it.
+	OnFailure func(name string, inForce *File, err error)
+}
+
+// Loader gives one handler its files, by name: a host or a path. It loads one again when
+// it is asked for and is stale, and runs nothing in between.
+type Loader struct {
+	Settings
+	cache      *Cache
+	id         uint64
+	generation uint64
+	// fixed is the entry of a handler with one file. It is outside the cache, which so never drops it.
+	fixed *entry
+}
+
+// NewLoader returns a loader that takes over the files of any earlier one with the same server.
+func (c *Cache) NewLoader(s Settings) *Loader {
+	id := maphash.String(c.compiler.seed, s.Server) ^ maphash.Comparable(c.compiler.seed, s.Additions)
+	return &Loader{Settings: s, cache: c, id: id, generation: c.generation.Add(1)}
+}
+
+// Preload gives the loader its one name and that name's first file, ahead of any request.
+func (l *Loader) Preload(name string, body []byte) (*File, error) {
+	file, err := l.cache.compiler.compile(body, l.Additions)
+	if err == nil {
+		l.fixed = &entry{place: place{name: name}}
+		l.fixed.state.Store(&state{file: file, loadedAt: time.Now(), generation: l.generation})
+		l.announce(name, file)
+	}
+	return file, err
+}
+
+func (l *Loader) announce(name string, file *File) {
+	if file != nil && !file.linted.Swap(true) {
+		written, _ := l.Additions.apply(syntax.Decode(file.original))
+		l.OnNew(name, written)
+	}
+}
+
+func (l *Loader) key(name string) uint64 { return l.id + maphash.String(l.cache.compiler.seed, name) }
+
+// entry returns nil for both if the name is not held, and a nil state during its first load.
+func (l *Loader) entry(name string) (*entry, *state) {
+	e := l.fixed
+	if e == nil {
+		if e = l.cache.entry(l.key(name)); e == nil {
+			return nil, nil
+		}
+	}
+	return e, e.state.Load()
+}
+
+// Held returns the file of a name, and whether anything is known of it. It loads nothing.
+func (l *Loader) Held(name string) (file *File, known bool) {
+	if _, s := l.entry(name); s != nil {
+		return s.file, true
+	}
+	return nil, false
+}
+
+// isFresh is false for what was loaded before a reload, which may have changed the site.
+func (l *Loader) isFresh(s *state, now time.Time) bool {
+	if s == nil || s.generation < l.generation {
+		return false
+	}
+	life := l.Refresh
+	if s.failures > 0 && l.Server != "" {
+		life = min(firstRetry<<min(s.failures-1, 20), max(lastRetry, l.Refresh))
+	}
+	return now.Sub(s.loadedAt) < life
+}
+
+// Get returns the file of a name, or nil. If that needs a load, prepare is called
+// for it. The load is not tied to ctx, which only ends the wait.
+func (l *Loader) Get(ctx context.Context, now time.Time, name string, wait Wait, prepare func() Load) (_ *File, wasFresh bool) {
+	e, s := l.entry(name)
+	if s != nil && l.fixed == nil {
+		l.cache.touch(e, now)
+	}
+	if l.isFresh(s, now) {
+		return s.file, true
+	}
+	f, err := l.start(now, name, wait.ToServe, prepare)
+	if err != nil {
+		l.cache.Failures.Add(1)
+		l.OnFailure(name, nil, err)
+		return nil, false
+	}
+	if f != nil {
+		// That a site had no file before a reload says nothing of it now.
+		if s == nil || (s.file == nil || s.missing) && s.generation < l.generation {
+			f.await(ctx, f.hasCopy, wait.First)
+		}
+		f.await(ctx, f.done, wait.Refresh)
+		if s = f.entry.state.Load(); s != nil {
+			return s.file, false
+		}
+	}
+	file, _ := l.Held(name)
+	return file, false
+}
+
+// flight is a load in progress.
+type flight struct {
+	entry   *entry
+	started time.Time
+	// done is closed at the time-out, even if the source hangs on. HasCopy is closed then too, or sooner for a copy that is taken over.
+	hasCopy, done chan struct{}
+}
+
+func (f *flight) await(ctx context.Context, event <-chan struct{}, longest time.Duration) {
+	if longest == 0 {
+		return
+	}
+	var timeout <-chan time.Time
+	if longest < LoadTimeout {
+		timeout = time.After(longest - time.Since(f.started))
+	}
+	select {
+	case <-event:
+	case <-timeout:
+	case <-ctx.Done():
+	}
+}
+
+// start returns the load of a name, which it starts if that is needed. A refresh that is over the limits is left out.
+func (l *Loader) start(now time.Time, name string, toServe bool, prepare func() Load) (*flight, error) {
+	c := l.cache
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e, s := l.entry(name)
+	if e != nil && (e.flight.Load() != nil || l.isFresh(s, now)) {
+		return e.flight.Load(), nil
+	}
+	var pause time.Duration
+	var lastGood *File
+	if e == nil {
+		if pause = c.pausedUntil.Sub(now); pause > 0 && !toServe {
+			return nil, errFull
+		}
+		if other := c.lastGood[place{l.Server, name}]; other != nil {
+			lastGood = other.state.Load().file
+		}
+	}
+	release := func() {}
+	if l.Server != "" {
+		release = c.limits.admit(now, e == nil && lastGood == nil)
+	}
+	switch {
+	case release != nil || lastGood != nil:
+	case e == nil:
+		return nil, errNewHosts
+	default:
+		return nil, nil
+	}
+	if e == nil {
+		e = &entry{place: place{l.Server, strings.Clone(name)}, key: l.key(name)}
+		c.entries.Store(e.key, e)
+	}
+	f, load := &flight{e, now, make(chan struct{}), make(chan struct{})}, prepare()
+	e.flight.Store(f)
+	go func() {
+		defer e.flight.Store(nil)
+		time.Sleep(pause)
+		l.run(f, lastGood, load, release)
+		l.announce(e.name, e.state.Load().file)
+	}()
+	return f, nil
+}
+
+// run takes over any last good copy, and then loads the file unless release, which ends the load, is nil.
+func (l *Loader) run(f *flight, lastGood *File, load Load, release func()) {
+	gotCopy := sync.OnceFunc(func() { close(f.hasCopy) })
+	if lastGood != nil {
+		file, _ := l.cache.compiler.compile(lastGood.original, l.Additions) // the load reports a file that is too large
+		l.cache.set(f.entry, &state{file: file})
+		gotCopy()
+	}
+	if release == nil {
+		close(f.done)
+		return
+	}
+	var finishing sync.Once
+	finish := func(body []byte, err error) {
+		finishing.Do(func() {
+			l.finish(f.entry, body, err)
+			gotCopy()
+			close(f.done)
+		})
+	}
+	// It is cancelled and has no deadline: reverse_proxy counts a deadline against the application, but not a client that leaves.
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	// A source that ignores its context keeps its flight, so that no second load joins it, but nobody waits on.
+	timeout := time.AfterFunc(LoadTimeout, func() {
+		finish(nil, errTimeout)
+		cancel()
+	})
+	defer timeout.Stop()
+	body, err := load(ctx)
+	release()
+	finish(body, err)
+}
+
+// finish records the outcome of a load.
+func (l *Loader) finish(e *entry, body []byte, err error) {
+	last, next := cmp.Or(e.state.Load(), new(state)), new(state)
+	var compileErr error
+	switch next.missing = errors.Is(err, ErrMissing); {
+	case err == nil:
+		next.file, err = l.cache.compiler.compile(body, l.Additions)
+	case next.missing && l.Additions.makeFile():
+		next.file, compileErr = l.cache.compiler.compile(nil, l.Additions)
+	}
+	if err != nil && !next.missing {
+		l.cache.Failures.Add(1)
+		if next.failures = last.failures + 1; !errors.Is(err, ErrUnusable) {
+			next.file, next.missing = last.file, last.missing
+		}
+	}
+	if err = errors.Join(err, compileErr); err != nil {
+		if next.failure = err.Error(); next.failure != last.failure || last.generation < l.generation {
+			l.OnFailure(e.name, next.file, err)
+		}
+	}
+	next.loadedAt, next.generation = time.Now(), l.cache.generation.Load()
+	l.cache.set(e, next)
+}

@@ -1,0 +1,81 @@
+package robots
+
+import (
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"github.com/caddyrobots/caddy-robots/internal/ban"
+	"github.com/caddyrobots/caddy-robots/internal/origin"
+)
+
+// sites is the handlers of one configuration, and the hosts that each can serve.
+type sites struct {
+	handlers []*Handler
+	servers  []*caddyhttp.Server
+	// hosts lacks the handlers that can serve any.
+	hosts   map[*Handler]caddyhttp.MatchHost
+	finding sync.Once
+}
+
+func (s *sites) add(h *Handler, server *caddyhttp.Server) {
+	if s.handlers = append(s.handlers, h); !slices.Contains(s.servers, server) {
+		s.servers = append(s.servers, server)
+	}
+}
+
+// findHosts reads the host matchers around each handler. It must wait until the servers are provisioned.
+func (s *sites) findHosts() {
+	s.hosts = map[*Handler]caddyhttp.MatchHost{}
+	for _, server := range s.servers {
+		s.walk(server.Routes, nil)
+	}
+}
+
+func (s *sites) walk(routes caddyhttp.RouteList, outer caddyhttp.MatchHost) {
+	for _, route := range routes {
+		hosts := hostsOf(route.MatcherSets)
+		if hosts == nil {
+			hosts = outer
+		}
+		for _, handler := range route.Handlers {
+			if subroute, ok := handler.(*caddyhttp.Subroute); ok {
+				s.walk(subroute.Routes, hosts)
+			} else if h, ok := handler.(*Handler); ok && hosts != nil {
+				s.hosts[h] = hosts
+			}
+		}
+	}
+}
+
+// hostsOf returns the hosts to which matcher sets limit a route, or nil if they do not.
+func hostsOf(sets caddyhttp.MatcherSets) (hosts caddyhttp.MatchHost) {
+	for _, set := range sets {
+		before := len(hosts)
+		for _, matcher := range set {
+			if named, ok := matcher.(*caddyhttp.MatchHost); ok {
+				hosts = append(hosts, *named...)
+			}
+		}
+		if len(hosts) == before {
+			return nil
+		}
+	}
+	return hosts
+}
+
+// at returns the handlers that can serve a canonical host, or all for [ban.Any].
+func (s *sites) at(host string) []*Handler {
+	s.finding.Do(s.findHosts)
+	// A name's * stands for one label, and a placeholder for anything.
+	matches := func(pattern string) bool {
+		matched, _ := path.Match(strings.ReplaceAll(origin.CanonicalHost(pattern), ".", "/"), strings.ReplaceAll(host, ".", "/"))
+		return matched || pattern == "*" || strings.Contains(pattern, "{")
+	}
+	return slices.DeleteFunc(slices.Clone(s.handlers), func(h *Handler) bool {
+		return host != ban.Any && s.hosts[h] != nil && !slices.ContainsFunc(s.hosts[h], matches)
+	})
+}

@@ -1,0 +1,179 @@
+package robots
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/caddyconfig"
+	"go.uber.org/zap"
+
+	"github.com/caddyrobots/caddy-robots/internal/agent"
+	"github.com/caddyrobots/caddy-robots/internal/ban"
+	"github.com/caddyrobots/caddy-robots/internal/disk"
+	"github.com/caddyrobots/caddy-robots/internal/grace"
+	"github.com/caddyrobots/caddy-robots/internal/policy"
+	"github.com/caddyrobots/caddy-robots/internal/source"
+	"github.com/caddyrobots/caddy-robots/internal/stats"
+	"github.com/caddyrobots/caddy-robots/internal/verify"
+)
+
+// shared holds what outlives a reload, for as long as any configuration uses it.
+var shared = caddy.NewUsagePool()
+
+// state is all that the process remembers.
+type state struct {
+	// app is that of the running configuration, whose log and events are used.
+	app atomic.Pointer[App]
+	// started has two apps during a reload, until the old one ends or the new one is rejected.
+	started        []*App
+	configurations atomic.Uint32
+	mu             sync.Mutex
+
+	// What is only monitored must not cost an enforced client anything.
+	enforced, monitored policy.Records
+	rules               *grace.History
+	files               *source.Cache
+	disk                *disk.DB
+	held, tarpits       slots
+	stops               []func()
+
+	catalogue     *agent.Catalogue
+	since         time.Time
+	stats         *stats.Collector
+	totals        stats.Totals
+	storeFailures atomic.Int64
+}
+
+// newState reads what is on disk, and writes nothing until start.
+func newState(app *App) *state {
+	s := &state{catalogue: agent.NewCatalogue(), files: source.NewCache(), since: time.Now(), stats: stats.New()}
+	s.app.Store(app)
+	onFull := func(why string) { s.app.Load().advice.Warn("a table is at a limit that max_entries sets: " + why) }
+	s.enforced, s.monitored = policy.NewRecords(app.MaxEntries, onFull), policy.NewRecords(app.MaxEntries, onFull)
+
+	onFault := func(err error) {
+		s.storeFailures.Add(1)
+		s.logger().Error("there is a fault with the bans on disk, or the data beside them; all holds in memory until a restart", zap.Error(err))
+	}
+	folder := filepath.Join(caddy.AppDataDir(), "robots")
+	s.disk = disk.New(folder, onFault)
+	s.enforced.Bans.KeepIn(s.disk, folder, onFault)
+	s.rules = grace.NewHistory(s.disk)
+	s.stops = append(announceBans(s), every(time.Minute, func(now time.Time) {
+		s.enforced.Bans.Sweep(now)
+		s.monitored.Bans.Sweep(now)
+	}))
+	return s
+}
+
+// every runs a task in the background, once in each period, until it is stopped.
+func every(period time.Duration, task func(now time.Time)) (stop func()) {
+	ctx, stop := context.WithCancel(context.Background())
+	go func() {
+		for ticks := time.Tick(period); ; {
+			select {
+			case now := <-ticks:
+				task(now)
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return stop
+}
+
+// inForce returns those of the bans that some handler of the running configuration enforces.
+func (s *state) inForce(bans []*ban.Ban) []*ban.Ban {
+	sites, handlers := s.app.Load().sites, map[string][]*Handler{}
+	return slices.DeleteFunc(slices.Clone(bans), func(b *ban.Ban) bool {
+		if handlers[b.Host] == nil {
+			handlers[b.Host] = sites.at(b.Host)
+		}
+		return !slices.ContainsFunc(handlers[b.Host], func(h *Handler) bool {
+			file, known := h.files.held(b.Host)
+			return h.engine.Enforces(b, h.catalogue, file.Compiled(), known)
+		})
+	})
+}
+
+func (s *state) logger() *zap.Logger { return s.app.Load().logger }
+
+func (s *state) manual() policy.Manual {
+	return policy.Manual{Bans: s.enforced.Bans, Catalogue: s.catalogue}
+}
+
+func (s *state) heldRequests() int { return int(s.held.taken.Load() + s.tarpits.taken.Load()) }
+
+func (s *state) start(app *App) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.started = append(s.started, app)
+	s.applyStarted()
+	s.disk.Start()
+}
+
+func (s *state) leave(app *App) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.started = slices.DeleteFunc(s.started, func(other *App) bool { return other == app })
+	if len(s.started) > 0 {
+		s.applyStarted()
+	}
+}
+
+// applyStarted takes the settings of the started apps. It shrinks no table for one that may yet be rejected.
+func (s *state) applyStarted() {
+	size := 0
+	for _, app := range s.started {
+		size = max(size, app.MaxEntries)
+	}
+	s.app.Store(s.started[len(s.started)-1])
+	s.enforced.Resize(size)
+	s.monitored.Resize(size)
+}
+
+// Destruct implements [caddy.Destructor].
+func (s *state) Destruct() error {
+	for _, stop := range s.stops {
+		stop()
+	}
+	s.disk.Close()
+	return nil
+}
+
+// verifier is shared by the handlers with the same settings, also across reloads, so that each look-up is made once.
+type verifier struct {
+	*verify.Verifier
+	key string
+}
+
+func (s *state) loadVerifier(config *Verify, catalogue *agent.Catalogue) (*verifier, error) {
+	methods, err := config.methods(catalogue)
+	if err != nil {
+		return nil, err
+	}
+	resolvers, _ := config.resolvers() // validated
+	key := fmt.Sprintf("verify %s %s", resolvers, caddyconfig.JSON(methods, nil))
+	value, _, err := shared.LoadOrNew(key, func() (caddy.Destructor, error) {
+		v, err := verify.New(methods, resolvers, func(err error) {
+			s.logger().Warn("a look-up to verify a bot failed; what was known before holds", zap.Error(err))
+		})
+		return &verifier{v, key}, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return value.(*verifier), nil
+}
+
+// Destruct implements [caddy.Destructor].
+func (v *verifier) Destruct() error {
+	v.Close()
+	return nil
+}
