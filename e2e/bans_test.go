@@ -113,10 +113,11 @@ func TestValidateTouchesNoBans(t *testing.T) {
 	c := newCaddy(t)
 	must(t, os.MkdirAll(c.path("data/caddy/robots"), 0o700))
 	c.write("data/caddy/robots/bans.jsonl", "damaged")
+	c.write("data/caddy/robots/robots.db", "damaged")
 	equal(t, "status", c.run("validate", "--config", c.write("Caddyfile", "http://:80 {\n"+oneStrike+"\n}")).status, 0)
 	files, _ := filepath.Glob(c.path("data/caddy/robots/*"))
-	content, _ := os.ReadFile(c.path("data/caddy/robots/bans.jsonl"))
-	equal(t, "files", fmt.Sprint(len(files), " ", string(content)), "1 damaged")
+	content, _ := os.ReadFile(c.path("data/caddy/robots/robots.db"))
+	equal(t, "files", fmt.Sprint(len(files), " ", string(content)), "2 damaged")
 }
 
 // A kill cannot be faked, so this runs on the real clock: 2 times, or 50 with ROBOTS_SOAK set.
@@ -194,4 +195,56 @@ func TestAReloadAndAShutdownEndAThousandTarpits(t *testing.T) {
 		httpClient.CloseIdleConnections()
 	}
 	must(t, c.process.Wait())
+}
+
+func TestABanByHandSurvivesAKillAtOnceAlsoBesideASecondCaddy(t *testing.T) {
+	one, two := newCaddy(t), newCaddy(t)
+	two.env = append(two.env, "XDG_DATA_HOME="+one.path("data"))
+	one.serve("", oneStrike)
+	two.serve("", oneStrike)
+	one.askAdmin("POST", "/robots/bans", `{"bot":"a","address":"192.0.2.1"}`)
+	two.askAdmin("POST", "/robots/bans", `{"bot":"a","address":"192.0.2.2"}`)
+	one.askAdmin("POST", "/robots/bans", `{"bot":"a","address":"192.0.2.3"}`)
+	two.askAdmin("DELETE", "/robots/bans?address=192.0.2.2", "")
+	two.askAdmin("POST", "/robots/bans", `{"bot":"a","address":"192.0.2.4"}`)
+	one.kill()
+	two.kill()
+	equal(t, "banned", one.serve("", oneStrike).banned(), map[string]bool{"192.0.2.1": true, "192.0.2.3": true, "192.0.2.4": true})
+}
+
+func TestABanByHandWarnsIfItIsNotSavedOrHoldsNobody(t *testing.T) {
+	c := newCaddy(t)
+	must(t, os.MkdirAll(c.path("data/caddy"), 0o700))
+	c.write("data/caddy/robots", "a file in the folder's place")
+	got := c.serve("", "robots {\nmode monitor\n}").run("robots", "ban", "GPTBot")
+	contains(t, got.stderr, "not on disk", "holds nobody")
+	equal(t, "listed", c.robots("bans"), "No bans.\n")
+}
+
+func TestKillsDuringAnUpgradeLoseNoBan(t *testing.T) {
+	c, count, now := newCaddy(t), soak(25_000, 249_000), time.Now().UTC()
+	var journal strings.Builder
+	journal.WriteString(`{"format":"caddy-robots-bans","version":1}` + "\n")
+	for n := range count {
+		fmt.Fprintf(&journal, `{"host":"example.org","bot":"gptbot","network":"11.%d.%d.%d/32","since":%[4]q,"updated":%[4]q,"until":%[5]q,"forget":%[5]q,"reason":"trap","count":1}`+"\n",
+			n>>16, n>>8&255, n&255, now.Format(time.RFC3339), now.Add(time.Hour).Format(time.RFC3339))
+	}
+	must(t, os.MkdirAll(c.path("data/caddy/robots"), 0o700))
+	path := c.write("data/caddy/robots/bans.jsonl", journal.String())
+	stored := func() int64 {
+		info, err := os.Stat(c.path("data/caddy/robots/robots.db"))
+		if err != nil {
+			return 0
+		}
+		return info.Size()
+	}
+	for _, size := range []int64{1, 1 << 20} {
+		c.serve("", oneStrike)
+		eventually(t, "the import is under way", func() bool { return stored() >= size })
+		c.kill()
+	}
+	must(t, c.serve("", oneStrike).process.Process.Signal(syscall.SIGTERM))
+	must(t, c.process.Wait())
+	must(t, os.Remove(path))
+	equal(t, "bans", len(c.serve("", oneStrike).banned()), count)
 }

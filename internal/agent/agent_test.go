@@ -138,6 +138,7 @@ func TestOwnNames(t *testing.T) {
 		android("Lantern"):     "browser",
 		"Acme Link Bot/2":      "fetcher Acme Link Bot",
 		"GPTBot/1.0":           "tool GPTBot",
+		"CCBot/2.0":            "crawler CCBot",
 	})
 	expect(t, recognizer(t, nil), map[string]string{"GPTBot/1.0": "crawler GPTBot"})
 }

@@ -82,12 +82,12 @@ func (c *Catalogue) KeyOf(name string) string {
 	return strings.ToLower(name)
 }
 
-// With returns a catalogue that also has the owner's own names, each with its class.
+// With returns the built-in catalogue c together with the owner's own names, each with its class.
 func (c *Catalogue) With(own map[string]string) (*Catalogue, error) {
 	if len(own) == 0 {
 		return c, nil
 	}
-	words := c.words.clone(len(own))
+	words := c.words.extend()
 	for _, name := range slices.Sorted(maps.Keys(own)) {
 		class, err := ParseBot(name, own[name])
 		if err != nil {

@@ -81,3 +81,10 @@ func TestBadCatalogueLines(t *testing.T) {
 		}
 	}
 }
+
+func TestOwnNamesCostOnlyTheirOwnSize(t *testing.T) {
+	own := recognizer(t, map[string]string{"Lantern": "crawler", "Acme Link Bot": "fetcher"})
+	if slots := len(own.words.slots); slots > 32 {
+		t.Errorf("two names take %d slots", slots)
+	}
+}

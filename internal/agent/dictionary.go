@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"math/bits"
 	"strings"
 )
 
@@ -9,7 +8,9 @@ import (
 // hash that the scanner builds as it reads, so a look-up copies nothing.
 // A client that forges a collision gains only what typing the word would.
 type dictionary struct {
-	slots    []entry
+	slots []entry
+	// base has the words that slots lacks. It is nil in the built-in dictionary.
+	base     *dictionary
 	families []*Bot
 	used     int
 }
@@ -56,15 +57,20 @@ func newDictionary(bots []Bot) *dictionary {
 	return l
 }
 
-// clone returns a copy in a table that stays sparse with spare more words.
-func (l *dictionary) clone(spare int) *dictionary {
-	c := &dictionary{slots: make([]entry, 1<<bits.Len(uint(3*(l.used+spare)))), families: l.families, used: l.used}
-	for _, e := range l.slots {
+// extend returns an empty layer over the dictionary, so that a site's own names cost only their own size.
+func (l *dictionary) extend() *dictionary {
+	return &dictionary{slots: make([]entry, 16), base: l, families: l.families}
+}
+
+// grow doubles the table.
+func (l *dictionary) grow() {
+	old := l.slots
+	l.slots = make([]entry, 2*len(old))
+	for _, e := range old {
 		if e.hash != 0 {
-			*c.find(e.hash) = e
+			*l.slot(e.hash) = e
 		}
 	}
-	return c
 }
 
 func (l *dictionary) add(phrase string, marks mark, bot *Bot) {
@@ -80,19 +86,29 @@ func (l *dictionary) add(phrase string, marks mark, bot *Bot) {
 
 func (l *dictionary) insert(phrase string) *entry {
 	if 3*l.used >= len(l.slots) {
-		*l = *l.clone(1)
+		l.grow()
 	}
 	hash := hashPhrase(phrase)
-	e := l.find(hash)
+	e := l.slot(hash)
 	if e.hash == 0 {
+		*e = *l.find(hash)
 		e.hash = hash
 		l.used++
 	}
 	return e
 }
 
-// find returns the entry with this hash, or the empty one where it would go.
+// find returns the entry with this hash, or an empty one.
 func (l *dictionary) find(hash uint64) *entry {
+	e := l.slot(hash)
+	if e.hash == 0 && l.base != nil {
+		return l.base.slot(hash)
+	}
+	return e
+}
+
+// slot returns this layer's entry with a hash, or the empty one where it would go.
+func (l *dictionary) slot(hash uint64) *entry {
 	mask := uint64(len(l.slots) - 1)
 	for i := hash >> 20; ; i++ {
 		if e := &l.slots[i&mask]; e.hash == hash || e.hash == 0 {
