@@ -10,8 +10,11 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"runtime"
 	"syscall"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/caddyrobots/caddy-robots/internal/disk"
 )
@@ -24,9 +27,6 @@ type header struct {
 }
 
 var version1 = header{"caddy-robots-bans", 1}
-
-// No record comes near this: its host and names are bounded.
-const longestLine = 64 << 10
 
 var errDamaged = errors.New("the file is damaged")
 
@@ -73,17 +73,30 @@ func Decode(line []byte) (*Ban, error) {
 	return b, nil
 }
 
-// readJournal passes on every record that it can read, also in a damaged file.
-func readJournal(r io.Reader, take func(*Ban)) (err error) {
-	reader := bufio.NewReaderSize(r, longestLine)
-	for number := 1; ; number++ {
-		line, readErr := reader.ReadSlice('\n')
-		switch {
-		case errors.Is(readErr, io.EOF) && len(line) == 0:
-			return err
-		case readErr != nil && !errors.Is(readErr, io.EOF) && !errors.Is(readErr, bufio.ErrBufferFull):
-			return readErr
+// readJournal passes on every record that it can read, also in a damaged file. It
+// decodes on all cores, so take is called in no order and from several goroutines.
+func readJournal(r io.Reader, take func(*Ban)) error {
+	var decoders errgroup.Group
+	decoders.SetLimit(runtime.GOMAXPROCS(0))
+	reader := bufio.NewReader(r)
+	for first := 1; ; {
+		// A piece of the file that ends with a line.
+		piece, err := io.ReadAll(io.LimitReader(reader, 256<<10))
+		rest, restErr := reader.ReadBytes('\n')
+		piece = append(piece, rest...)
+		number := first
+		decoders.Go(func() error { return decodeLines(piece, number, take) })
+		if first += bytes.Count(piece, []byte("\n")); err != nil || restErr != nil {
+			if errors.Is(restErr, io.EOF) {
+				restErr = nil
+			}
+			return errors.Join(decoders.Wait(), err, restErr)
 		}
+	}
+}
+
+func decodeLines(piece []byte, number int, take func(*Ban)) (err error) {
+	for line := range bytes.Lines(piece) {
 		var h header
 		intact := number == 1 && json.Unmarshal(line, &h) == nil && h == version1
 		if b, decodeErr := Decode(line); decodeErr == nil {
@@ -93,5 +106,7 @@ func readJournal(r io.Reader, take func(*Ban)) (err error) {
 		if !intact && len(bytes.TrimSpace(line)) > 0 && err == nil {
 			err = fmt.Errorf("%w at line %d", errDamaged, number)
 		}
+		number++
 	}
+	return err
 }

@@ -3,7 +3,6 @@ package ban
 import (
 	"crypto/rand"
 	"hash/maphash"
-	"math"
 	"net/netip"
 	"runtime"
 	"slices"
@@ -11,8 +10,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/caddyrobots/caddy-robots/internal/disk"
 	"github.com/caddyrobots/caddy-robots/internal/origin"
@@ -35,9 +32,8 @@ type List struct {
 	active, onBrowsers atomic.Int32
 
 	mu      sync.Mutex
-	records map[uint64]listed
-	// order has the keys of each tier, least recently used first.
-	order [tiers]*simplelru.LRU[uint64, struct{}]
+	records map[uint64]*listed
+	tiers   [tiers]ring
 	// shares counts the active bans of each block of addresses.
 	shares   map[uint64]int32
 	limit    int
@@ -49,15 +45,36 @@ type List struct {
 // listed is a record in the list.
 type listed struct {
 	*Ban
-	tier tier
+	key          uint64
+	tier         tier
+	older, newer *listed
+}
+
+// ring has the records of a tier in their order of use. An LRU library would need a second map, and double the time to start.
+type ring struct {
+	// head is newer than the newest record, and older than the oldest.
+	head listed
+	size int
+}
+
+func (r *ring) push(b *listed) {
+	b.older, b.newer = r.head.older, &r.head
+	b.older.newer, r.head.older = b, b
+	r.size++
+}
+
+func (r *ring) remove(b *listed) {
+	b.older.newer, b.newer.older = b.newer, b.older
+	r.size--
 }
 
 // NewList returns a list of at most limit records. It calls onFull, which must
 // not block, whenever a ban in force is dropped or a new one is not taken.
 func NewList(limit int, onFull func(why string)) *List {
-	l := &List{seed: maphash.MakeSeed(), limit: limit, onFull: onFull, records: map[uint64]listed{}, shares: map[uint64]int32{}}
-	for i := range l.order {
-		l.order[i], _ = simplelru.NewLRU[uint64, struct{}](math.MaxInt, nil) // it neither fails nor fills: makeRoom drops first
+	l := &List{seed: maphash.MakeSeed(), limit: limit, onFull: onFull, records: map[uint64]*listed{}, shares: map[uint64]int32{}}
+	for i := range l.tiers {
+		head := &l.tiers[i].head
+		head.older, head.newer = head, head
 	}
 	return l
 }
@@ -107,7 +124,12 @@ func (l *List) Record(s Subject) *Ban {
 	return l.record(s)
 }
 
-func (l *List) record(s Subject) *Ban { return l.records[l.key(s)].Ban }
+func (l *List) record(s Subject) *Ban {
+	if b := l.records[l.key(s)]; b != nil {
+		return b.Ban
+	}
+	return nil
+}
 
 // Find returns the ban in force on a subject, at its host or at all hosts, or nil.
 func (l *List) Find(now time.Time, s Subject) *Ban {
@@ -117,9 +139,9 @@ func (l *List) Find(now time.Time, s Subject) *Ban {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, s.Host = range [...]string{Any, s.Host} {
-		key := l.key(s)
-		if b, found := l.records[key]; found && b.InForce(now) {
-			l.order[b.tier].Get(key)
+		if b := l.records[l.key(s)]; b != nil && b.InForce(now) {
+			l.tiers[b.tier].remove(b)
+			l.tiers[b.tier].push(b)
 			return b.Ban
 		}
 	}
@@ -203,19 +225,19 @@ func (l *List) Merge(now time.Time, b *Ban) (taken bool) {
 
 // put lists a new version of a record, and returns false if there is no room for it.
 func (l *List) put(now time.Time, c Change) bool {
-	key, next := l.key(c.Subject), listed{c.Ban, c.tierAt(now)}
-	last, found := l.records[key]
-	if found {
-		l.unlist(key, last)
+	next := &listed{Ban: c.Ban, key: l.key(c.Subject), tier: c.tierAt(now)}
+	last := l.records[next.key]
+	if last != nil {
+		l.unlist(last)
 	}
 	// A ban in force can always be replaced or lifted.
-	if (!found || last.tier == ended) && !l.makeRoom(next, c.Own) {
-		if found {
-			l.list(key, last)
+	if (last == nil || last.tier == ended) && !l.makeRoom(next, c.Own) {
+		if last != nil {
+			l.list(last)
 		}
 		return false
 	}
-	l.list(key, next)
+	l.list(next)
 	if l.table != nil {
 		l.table.Put(c.storedKey(), c.storedValue())
 	}
@@ -225,27 +247,26 @@ func (l *List) put(now time.Time, c Change) bool {
 	return true
 }
 
-func (l *List) list(key uint64, b listed) {
-	l.records[key] = b
-	l.order[b.tier].Add(key, struct{}{})
+func (l *List) list(b *listed) {
+	l.records[b.key] = b
+	l.tiers[b.tier].push(b)
 	l.count(b, 1)
 }
 
-func (l *List) unlist(key uint64, b listed) {
-	delete(l.records, key)
-	l.order[b.tier].Remove(key)
+func (l *List) unlist(b *listed) {
+	delete(l.records, b.key)
+	l.tiers[b.tier].remove(b)
 	l.count(b, -1)
 }
 
 // drop removes a record from memory and from disk.
-func (l *List) drop(key uint64) {
-	b := l.records[key]
-	if l.unlist(key, b); l.table != nil {
+func (l *List) drop(b *listed) {
+	if l.unlist(b); l.table != nil {
 		l.table.Delete(b.storedKey())
 	}
 }
 
-func (l *List) count(b listed, by int32) {
+func (l *List) count(b *listed, by int32) {
 	if b.tier == ended {
 		return
 	}
@@ -261,12 +282,12 @@ func (l *List) count(b listed, by int32) {
 }
 
 // each calls visit for the records, under the lock. It lets requests in between every few hundred.
-func (l *List) each(visit func(key uint64, b listed)) {
+func (l *List) each(visit func(b *listed)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	visited := 0
-	for key, b := range l.records {
-		visit(key, b)
+	for _, b := range l.records {
+		visit(b)
 		if visited++; visited%256 == 0 {
 			l.mu.Unlock()
 			runtime.Gosched()
@@ -277,12 +298,13 @@ func (l *List) each(visit func(key uint64, b listed)) {
 
 // Sweep notes which bans have ended, and drops the records that need no longer be remembered.
 func (l *List) Sweep(now time.Time) {
-	l.each(func(key uint64, b listed) {
+	l.each(func(b *listed) {
 		if !now.Before(b.Forget) {
-			l.drop(key)
+			l.drop(b)
 		} else if b.tier != ended && !b.InForce(now) {
-			l.unlist(key, b)
-			l.list(key, listed{b.Ban, ended})
+			l.unlist(b)
+			b.tier = ended
+			l.list(b)
 		}
 	})
 }
@@ -292,7 +314,7 @@ func (l *List) matching(keep func(*Ban) bool) []*Ban {
 	size := len(l.records)
 	l.mu.Unlock()
 	bans := make([]*Ban, 0, size)
-	l.each(func(_ uint64, b listed) {
+	l.each(func(b *listed) {
 		if keep(b.Ban) {
 			bans = append(bans, b.Ban)
 		}

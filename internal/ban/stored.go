@@ -77,7 +77,7 @@ func appendTexts(data []byte, texts ...string) []byte {
 }
 
 func readStored(key string, value []byte) (*Ban, error) {
-	r := fieldReader{rest: append([]byte(key), value...)}
+	r := fieldReader{rest: key + string(value)} // the ban's texts share this one string
 	b := &Ban{Subject: Subject{Host: r.text(), Bot: r.text()}}
 	networkErr := b.Network.UnmarshalBinary([]byte(r.text()))
 	if !b.Network.IsValid() {
@@ -98,12 +98,12 @@ func readStored(key string, value []byte) (*Ban, error) {
 
 // fieldReader gives zero values once the data has run out.
 type fieldReader struct {
-	rest   []byte
+	rest   string
 	failed bool
 }
 
 func (r *fieldReader) number() int64 {
-	number, size := binary.Varint(r.rest)
+	number, size := binary.Varint([]byte(r.rest))
 	r.rest, r.failed = r.rest[max(size, 0):], r.failed || size <= 0
 	return number
 }
@@ -114,7 +114,7 @@ func (r *fieldReader) text() string {
 		r.failed = true
 		return ""
 	}
-	text := string(r.rest[:length])
+	text := r.rest[:length]
 	r.rest = r.rest[length:]
 	return text
 }

@@ -146,7 +146,7 @@ func TestADamagedJournalIsSalvagedAndReportedOnce(t *testing.T) {
 	for damage, content := range map[string]string{
 		"cut":       v1 + `{"host":"exa`,
 		"no header": v1[strings.Index(v1, "\n")+1:],
-		"zeros":     strings.Replace(v1, "\n", "\n"+strings.Repeat("\x00", 2*longestLine)+"\n", 1),
+		"zeros":     strings.Replace(v1, "\n", "\n"+strings.Repeat("\x00", 1<<20)+"\n", 1),
 	} {
 		inFolder(t, "bans.jsonl", content, func(p *process) {
 			equal(t, damage+" is reported", errors.Is(p.faults, errDamaged), true)

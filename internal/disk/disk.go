@@ -4,6 +4,7 @@ package disk
 
 import (
 	"cmp"
+	"fmt"
 	"iter"
 	"path/filepath"
 	"slices"
@@ -34,6 +35,8 @@ type DB struct {
 	writing sync.Mutex
 	// stale is set if the file may lack anything that is in memory.
 	stale, damaged bool
+	// lastFault keeps a fault that lasts from being reported at each retry.
+	lastFault string
 	// backlog is what remains of writing everything afresh. A change since then supersedes its copy there.
 	backlog    []record
 	superseded map[location]bool
@@ -167,13 +170,16 @@ func (db *DB) write(ofBacklog int) (more bool, err error) {
 	case err != nil:
 		// The queue is dropped, so that it stays small while the disk is out of order.
 		db.stale, db.backlog, db.superseded = true, nil, nil
-		db.report(err)
+		if err.Error() != db.lastFault {
+			db.report(err)
+		}
 		db.wakeUp()
 	case db.stale && ofBacklog == 0:
 		db.wakeUp()
 	case db.stale:
 		db.stale, db.backlog, db.superseded = false, db.snapshot(), map[location]bool{}
 	}
+	db.lastFault = fmt.Sprint(err)
 	return db.backlog != nil, err
 }
 
