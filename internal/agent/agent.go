@@ -1,17 +1,15 @@
 // Package agent tells from a User-Agent header who is asking.
 //
-// One pass over the header (scan.go) looks each word up and lists the candidates
-// for a name. classify.go then picks one. The place of a word counts
-// for more than the word, so a phone called "M bot 51" stays a phone and a bot
-// that nobody has listed is still found.
+// One pass (scan.go) looks each word up in a dictionary of browser keywords and
+// catalogued names, and collects candidates for a bot's name. classify.go picks one.
+// A word's position counts for more than the word, so a phone called "M bot 51"
+// stays a phone and a bot that nobody has listed is still found.
 package agent
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"strings"
-	"sync/atomic"
 )
 
 const (
@@ -91,35 +89,4 @@ func (c Client) AdjustForAPIUse(method string, authorized bool) Client {
 		c.Class = Tool
 	}
 	return c
-}
-
-// Identify reads a header. It allocates only when it adds to the cache.
-func (c *Catalogue) Identify(header string) Client {
-	header = header[:min(len(header), MaxHeader)]
-	slot := &c.cache[uint8(len(header))]
-	if cached := slot.Load(); cached != nil && cached.header == header {
-		return cached.client
-	}
-	client := c.read(header)
-	if client.Catalogued() && rand.Uint32()%128 == 0 { //nolint:gosec // no secret
-		slot.Store(&cachedHeader{strings.Clone(header), client})
-	}
-	return client
-}
-
-// headerCache holds the headers of busy catalogued bots, one for each length. In the Serve benchmark it
-// saves 6% of a crawler's request. It takes one header in 128, so that a flood of new ones costs next to nothing.
-type headerCache [256]atomic.Pointer[cachedHeader]
-
-type cachedHeader struct {
-	header string
-	client Client
-}
-
-func (c *Catalogue) read(header string) Client {
-	s := *c.prefixes.of(header)
-	from := len(s.header)
-	s.header = header
-	s.run(from)
-	return s.classify()
 }

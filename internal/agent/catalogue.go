@@ -33,7 +33,7 @@ type Bot struct {
 // Trait is a set of facts about a bot.
 type Trait uint8
 
-// The traits. The unexported ones only steer recognition.
+// The traits. The unexported ones only affect how a header is classified.
 const (
 	SearchEngine Trait = 1 << iota
 	IgnoresStar
@@ -56,8 +56,8 @@ func (b *Bot) isFamily() bool { return b.Name[len(b.Name)-1] == '*' }
 // Catalogue is the known bots, indexed for reading headers. It is safe for concurrent use, so handlers share one.
 type Catalogue struct {
 	bots     []Bot
-	words    *dictionary
-	prefixes *prefixes
+	dict     *dictionary
+	prefixes *prefixScans
 	cache    headerCache
 }
 
@@ -67,49 +67,37 @@ func NewCatalogue() *Catalogue {
 	if err != nil {
 		panic(err) // the file is embedded, and a test reads it
 	}
-	words := newDictionary(bots)
-	return &Catalogue{bots: bots, words: words, prefixes: scanPrefixes(words)}
+	dict := newDictionary(bots)
+	return &Catalogue{bots: bots, dict: dict, prefixes: scanPrefixes(dict)}
 }
 
-// Lookup returns the catalogued bot that goes by a name, in any case, or nil.
-func (c *Catalogue) Lookup(name string) *Bot { return c.words.find(hashPhrase(name)).bot }
-
-// KeyOf returns the [Client.Key] of the client that goes by a name.
-func (c *Catalogue) KeyOf(name string) string {
-	if bot := c.Lookup(name); bot != nil && !bot.isFamily() {
-		return bot.key
-	}
-	return strings.ToLower(name)
-}
-
-// With returns the built-in catalogue c together with the owner's own names, each with its class.
-func (c *Catalogue) With(own map[string]string) (*Catalogue, error) {
-	if len(own) == 0 {
+// With returns the built-in catalogue c together with the bots that the site's owner configures, as name: class.
+func (c *Catalogue) With(custom map[string]string) (*Catalogue, error) {
+	if len(custom) == 0 {
 		return c, nil
 	}
-	words := c.words.extend()
-	for _, name := range slices.Sorted(maps.Keys(own)) {
-		class, err := ParseBot(name, own[name])
+	dict := c.dict.extend()
+	for _, name := range slices.Sorted(maps.Keys(custom)) {
+		class, err := ParseBot(name, custom[name])
 		if err != nil {
 			return nil, err
 		}
 		bot := Bot{Name: name, Groups: []string{name}, Class: class, key: strings.ToLower(name)}
-		listed := c.Lookup(name)
-		if listed != nil {
+		if listed := c.Lookup(name); listed != nil {
 			bot = *listed
 			if bot.Class != class {
 				bot.Class, bot.Traits = class, 0
 			}
-			if !slices.ContainsFunc(bot.Groups, func(group string) bool { return strings.EqualFold(group, name) }) {
+			if !containsFold(bot.Groups, name) {
 				bot.Groups = append([]string{name}, bot.Groups...)
 			}
 		}
 		bot.Traits = bot.Traits&^library | anywhere | overrides
 		for _, spelling := range append([]string{name}, bot.spellings...) {
-			words.add(spelling, 0, &bot)
+			dict.add(spelling, 0, &bot)
 		}
 	}
-	return &Catalogue{bots: c.bots, words: words, prefixes: scanPrefixes(words)}, nil
+	return &Catalogue{bots: c.bots, dict: dict, prefixes: scanPrefixes(dict)}, nil
 }
 
 // ParseBot checks a name and a class that the owner gives.
@@ -130,10 +118,21 @@ func checkName(name string) error {
 	return nil
 }
 
-var browserWords = newDictionary(nil)
+// Lookup returns the catalogued bot that goes by a name, in any case, or nil.
+func (c *Catalogue) Lookup(name string) *Bot { return c.dict.find(hashPhrase(name)).bot }
+
+// KeyOf returns the [Client.Key] of the client that goes by a name.
+func (c *Catalogue) KeyOf(name string) string {
+	if bot := c.Lookup(name); bot != nil && !bot.isFamily() {
+		return bot.key
+	}
+	return strings.ToLower(name)
+}
+
+var browserDictionary = newDictionary(nil)
 
 // IsBrowserWord reports whether name is one of the words that browsers' headers are made of.
-func IsBrowserWord(name string) bool { return browserWords.find(hashPhrase(name)).marks != 0 }
+func IsBrowserWord(name string) bool { return browserDictionary.find(hashPhrase(name)).tags != 0 }
 
 func parseCatalogue(text string) ([]Bot, error) {
 	reader := csv.NewReader(strings.NewReader(text))
@@ -144,14 +143,14 @@ func parseCatalogue(text string) ([]Bot, error) {
 	}
 	bots := make([]Bot, len(rows)-1)
 	for i, row := range rows[1:] {
-		if bots[i], err = parseBot(row); err != nil {
+		if bots[i], err = parseRow(row); err != nil {
 			return nil, fmt.Errorf("catalogue: line %d: %w", i+2, err)
 		}
 	}
 	return bots, nil
 }
 
-func parseBot(row []string) (Bot, error) {
+func parseRow(row []string) (Bot, error) {
 	name, class, purpose, operator, groups, also, flags := row[0], row[1], row[2], row[3], row[4], row[5], row[6]
 	bot := Bot{
 		Name: name, Purpose: purpose, Operator: operator,
@@ -173,7 +172,7 @@ func parseBot(row []string) (Bot, error) {
 	if len(bot.Groups) == 0 && bot.Traits&OptOut == 0 {
 		bot.Groups = bot.spellings
 	}
-	if rolesOf(name)&botWord != 0 {
+	if hintsIn(name)&botWord != 0 {
 		bot.Traits |= anywhere
 	}
 	return bot, nil

@@ -43,14 +43,14 @@ func TestCatalogueIsSortedAndWellFormed(t *testing.T) {
 }
 
 func TestEveryLineIsFoundWhereBotsPutTheirNames(t *testing.T) {
-	r := recognizer(t, nil)
-	for _, bot := range r.bots {
+	catalogue := catalogueWith(t, nil)
+	for _, bot := range catalogue.bots {
 		for _, spelling := range bot.spellings {
 			if bot.isFamily() {
 				continue
 			}
 			want := bot.Class.String() + " " + bot.Name
-			expect(t, r, map[string]string{
+			expect(t, catalogue, map[string]string{
 				spelling + "/1.0": want,
 				"Mozilla/5.0 (compatible; " + spelling + "/1.0; +https://example.org/about)": want,
 			})
@@ -59,15 +59,15 @@ func TestEveryLineIsFoundWhereBotsPutTheirNames(t *testing.T) {
 }
 
 func TestNoLineMakesAPersonABot(t *testing.T) {
-	r := recognizer(t, nil)
-	for _, bot := range r.bots {
+	catalogue := catalogueWith(t, nil)
+	for _, bot := range catalogue.bots {
 		name := strings.TrimSuffix(bot.Name, "*")
 		headers := []string{android(name), android(name + " Build/A1; wv")}
 		if bot.Traits&anywhere == 0 {
 			headers = append(headers, iPhone+" "+name+"/1.0", name+"/1.0 "+android("K"))
 		}
 		for _, header := range headers {
-			expect(t, r, map[string]string{header: "browser"})
+			expect(t, catalogue, map[string]string{header: "browser"})
 		}
 	}
 }
@@ -82,9 +82,19 @@ func TestBadCatalogueLines(t *testing.T) {
 	}
 }
 
+func TestWithAddsAndReclassifiesBots(t *testing.T) {
+	expect(t, catalogueWith(t, map[string]string{"Lantern": "crawler", "Acme Link Bot": "fetcher", "gptbot": "tool"}), map[string]string{
+		desktop + " Lantern/1": "crawler Lantern",
+		android("Lantern"):     "browser",
+		"Acme Link Bot/2":      "fetcher Acme Link Bot",
+		"GPTBot/1.0":           "tool GPTBot",
+	})
+	expect(t, catalogueWith(t, nil), map[string]string{"GPTBot/1.0": "crawler GPTBot"})
+}
+
 func TestOwnNamesCostOnlyTheirOwnSize(t *testing.T) {
-	own := recognizer(t, map[string]string{"Lantern": "crawler", "Acme Link Bot": "fetcher"})
-	if slots := len(own.words.slots); slots > 32 {
+	own := catalogueWith(t, map[string]string{"Lantern": "crawler", "Acme Link Bot": "fetcher"})
+	if slots := len(own.dict.slots); slots > 32 {
 		t.Errorf("two names take %d slots", slots)
 	}
 }

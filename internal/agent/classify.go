@@ -1,26 +1,61 @@
 package agent
 
-import "strings"
+import (
+	"math/rand/v2"
+	"strings"
+	"sync/atomic"
+)
 
-// How strong the evidence is that a candidate is the client's name. Of equals, the first wins.
+// Identify reads a header. It allocates only when it adds to the cache.
+func (c *Catalogue) Identify(header string) Client {
+	header = header[:min(len(header), MaxHeader)]
+	slot := &c.cache[uint8(len(header))]
+	if cached := slot.Load(); cached != nil && cached.header == header {
+		return cached.client
+	}
+	client := c.read(header)
+	if client.Catalogued() && rand.Uint32()%128 == 0 { //nolint:gosec // no secret
+		slot.Store(&cachedHeader{strings.Clone(header), client})
+	}
+	return client
+}
+
+// headerCache holds the headers of busy catalogued bots, one for each length. In the Serve benchmark it
+// saves 6% of a crawler's request. It takes one header in 128, so that a flood of new ones costs next to nothing.
+type headerCache [256]atomic.Pointer[cachedHeader]
+
+type cachedHeader struct {
+	header string
+	client Client
+}
+
+func (c *Catalogue) read(header string) Client {
+	s := *c.prefixes.find(header)
+	from := len(s.header)
+	s.header = header
+	s.run(from)
+	return s.classify()
+}
+
+// The candidate with the highest priority names the client. Of equals, the first wins.
 const (
-	noEvidence      = iota
-	libraryEvidence // python-requests
-	genericEvidence // a lone "bot"
-	nameEvidence
-	overridingEvidence
+	priorityNone    = iota
+	priorityLibrary // python-requests
+	priorityGeneric // a lone "bot"
+	priorityName
+	priorityOverride
 )
 
 // classify decides who the client is. In doubt it prefers a browser to a tool, and a tool to a crawler.
 func (s *scan) classify() Client {
-	if s.marks&(device|khtml|safari) == device|khtml {
-		s.marks |= app
+	if s.tags&(device|khtml|safari) == device|khtml {
+		s.tags |= app // a web view, which leaves out "Safari"
 	}
 	var best *candidate
-	strongest := noEvidence
-	for i := range s.count {
-		if evidence := s.evidence(&s.candidates[i]); evidence > strongest {
-			best, strongest = &s.candidates[i], evidence
+	highest := priorityNone
+	for i := range s.candidateCount {
+		if priority := s.priority(&s.candidates[i]); priority > highest {
+			best, highest = &s.candidates[i], priority
 		}
 	}
 	switch {
@@ -28,151 +63,135 @@ func (s *scan) classify() Client {
 		return s.classifyUnlisted()
 	case best.bot == nil:
 		name := s.nameOf(best)
-		if strongest == genericEvidence && s.own.rank != 0 {
-			name = s.ownName()
+		if highest == priorityGeneric && s.product.rank != 0 {
+			name = s.productName()
 		}
 		return Client{Class: Crawler, Name: name}
 	case best.bot.isFamily():
 		return Client{Class: best.bot.Class, Name: s.nameOf(best), Bot: best.bot}
-	case strongest == libraryEvidence && best.bot.Class == Tool && s.own.rank >= nameLeading && s.own.start != best.start:
-		return s.namedTool()
+	case highest == priorityLibrary && best.bot.Class == Tool && s.product.rank >= rankFirst && s.product.start != best.start:
+		return s.toolOrFetcher()
 	}
 	return Client{Class: best.bot.Class, Name: best.bot.Name, Bot: best.bot}
 }
 
-// classifyUnlisted classes a header that names no bot.
+// classifyUnlisted classifies a header in which no candidate was accepted.
 func (s *scan) classifyUnlisted() Client {
-	hinted := s.roles&(fetchWord|toolWord) != 0 || s.marks&domain != 0
-	if s.looksLikeBrowser() && !s.hasBotSignature() && (s.isDeviceOrApp() || !hinted) {
+	hinted := s.hints&(fetchWord|toolWord) != 0 || s.tags&domain != 0
+	if s.looksLikeBrowser() && !s.declaresBot() && (s.isDeviceOrApp() || !hinted) {
 		return Client{Class: Browser}
 	}
-	return s.namedTool()
+	return s.toolOrFetcher()
 }
 
-// namedTool returns a tool or a fetcher under the client's own name.
-func (s *scan) namedTool() Client {
-	if s.roles&fetchWord != 0 {
-		return Client{Class: Fetcher, Name: s.ownName()}
+func (s *scan) toolOrFetcher() Client {
+	if s.hints&fetchWord != 0 {
+		return Client{Class: Fetcher, Name: s.productName()}
 	}
-	return Client{Class: Tool, Name: s.ownName()}
+	return Client{Class: Tool, Name: s.productName()}
 }
 
 func (s *scan) looksLikeBrowser() bool {
-	if s.marks&engine != 0 {
-		return true
-	}
-	// Cut and home-made headers lack an engine, but then name no other product.
-	return s.marks&mozilla != 0 && (s.marks&device != 0 || s.marks&platform != 0 && s.own.rank == 0)
+	// Truncated and home-made headers lack an engine, but then name no other product.
+	return s.tags&engine != 0 || s.tags&mozilla != 0 && (s.tags&device != 0 || s.tags&platform != 0 && s.product.rank == 0)
 }
 
-// hasBotSignature reports whether the header has what only bots add to one.
-func (s *scan) hasBotSignature() bool { return s.marks&(contact|botPosition) != 0 }
+// declaresBot reports whether the header has what only bots add: a contact, or a name after "compatible;".
+func (s *scan) declaresBot() bool { return s.tags&(contact|declaredName) != 0 }
 
 // isDeviceOrApp reports whether the header is that of a device or an app, whose names can be any word.
-func (s *scan) isDeviceOrApp() bool { return s.marks&(device|app) != 0 }
+func (s *scan) isDeviceOrApp() bool { return s.tags&(device|app) != 0 }
 
-// describesDevice reports whether the candidate stands where a model's name does.
-func (s *scan) describesDevice(c *candidate) bool {
-	if c.comment == 0 || c.place&followsCompatible != 0 {
+// inDeviceComment reports whether the candidate stands where a model's name does: "(Linux; Android 14; Scooter)".
+func (s *scan) inDeviceComment(cand *candidate) bool {
+	if cand.comment == 0 || cand.position&followsCompatible != 0 {
 		return false
 	}
-	around := s.comments[c.comment]
-	return around&(device|app) != 0 || s.isDeviceOrApp() && around&(contact|botPosition) == 0
+	around := s.commentTags[cand.comment]
+	return around&(device|app) != 0 || s.isDeviceOrApp() && around&(contact|declaredName) == 0
 }
 
-// evidence rates a candidate.
-func (s *scan) evidence(c *candidate) int {
-	if c.bot == nil {
+func (s *scan) priority(cand *candidate) int {
+	if cand.bot == nil {
 		switch {
-		case !s.callsItselfABot(c):
-			return noEvidence
-		case isGeneric(s.header[c.start:c.end]):
-			return genericEvidence
+		case !s.acceptBotWord(cand):
+			return priorityNone
+		case containsFold(genericNames, s.header[cand.start:cand.end]):
+			return priorityGeneric
 		}
-		return nameEvidence
+		return priorityName
 	}
-	switch traits := c.bot.Traits; {
-	case !s.meansListedBot(c):
-		return noEvidence
+	switch traits := cand.bot.Traits; {
+	case !s.acceptCatalogued(cand):
+		return priorityNone
 	case traits&overrides != 0:
-		return overridingEvidence
-	case c.place&followsSignature != 0 && traits&library == 0:
-		return noEvidence
+		return priorityOverride
+	case cand.position&followsNameAndContact != 0 && traits&library == 0:
+		return priorityNone
 	case traits&library != 0:
-		return libraryEvidence
+		return priorityLibrary
 	}
-	return nameEvidence
+	return priorityName
 }
 
-// meansListedBot reports whether a catalogued name is meant as that bot's name here.
-// classify_test.go has a header for each outcome.
-func (s *scan) meansListedBot(c *candidate) bool {
-	hasVersion := c.place&versioned != 0
-	if c.bot.Traits&anywhere != 0 {
+// acceptCatalogued reports whether a catalogued name means that bot here, and not an app or a
+// device of the same name. TestAcceptCatalogued has a header for each outcome.
+func (s *scan) acceptCatalogued(cand *candidate) bool {
+	hasVersion := cand.position&versioned != 0
+	if cand.bot.Traits&anywhere != 0 {
 		// An app can share its name with its maker's crawler.
-		mayBeApp := s.marks&app != 0 && !s.hasBotSignature() && c.bot.Class == Crawler && c.bot.Traits&(overrides|SearchEngine) == 0
-		return !mayBeApp && (hasVersion || !s.describesDevice(c))
+		mayBeApp := s.tags&app != 0 && !s.declaresBot() && cand.bot.Class == Crawler && cand.bot.Traits&(overrides|SearchEngine) == 0
+		return !mayBeApp && (hasVersion || !s.inDeviceComment(cand))
 	}
-	isOwnName := c.place&leads != 0 || s.own.rank != 0 && s.own.start == c.start
-	// Any other name could as well be an app's, so it needs the place of a bot's name.
+	isProduct := cand.position&firstInHeader != 0 || s.product.rank != 0 && s.product.start == cand.start
+	// Any other name could as well be an app's, so it counts only where bots put their names.
 	switch {
-	case s.describesDevice(c) || c.place&startsPhrase == 0 && !hasVersion:
+	case s.inDeviceComment(cand) || cand.position&startsPhrase == 0 && !hasVersion:
 		return false
-	case c.place&followsCompatible != 0 || s.marks&contact != 0:
-		return hasVersion || isOwnName || s.looksLikeBrowser()
-	case s.marks&botPosition != 0 && isOwnName:
+	case cand.position&followsCompatible != 0 || s.tags&contact != 0:
+		return hasVersion || isProduct || s.looksLikeBrowser()
+	case s.tags&declaredName != 0 && isProduct:
 		return true
-	case c.bot.isFamily():
+	case cand.bot.isFamily():
 		return false
-	case c.bot.Traits&inApps != 0 && !s.looksLikeBrowser():
-		return hasVersion || isOwnName
+	case cand.bot.Traits&inApps != 0 && !s.looksLikeBrowser():
+		return hasVersion || isProduct
 	case s.isDeviceOrApp():
-		return c.place&leads != 0 && c.bot.Class != Crawler && !s.looksLikeBrowser()
+		return cand.position&firstInHeader != 0 && cand.bot.Class != Crawler && !s.looksLikeBrowser()
+	case s.looksLikeBrowser():
+		return cand.position&firstInHeader != 0 || hintsIn(s.header[cand.start:cand.end]) != 0
 	}
-	if s.looksLikeBrowser() {
-		return c.place&leads != 0 || rolesOf(s.header[c.start:c.end]) != 0
-	}
-	return hasVersion || isOwnName
+	return hasVersion || isProduct
 }
 
-// callsItselfABot reports whether the client really calls itself a bot.
-func (s *scan) callsItselfABot(c *candidate) bool {
-	emphatic := c.place&versioned != 0 || c.roles&crawlWord != 0
+// acceptBotWord reports whether an unlisted word such as "FooBot" names a bot, and not an app or a device.
+func (s *scan) acceptBotWord(cand *candidate) bool {
+	strong := cand.position&versioned != 0 || cand.hints&crawlWord != 0
 	switch {
-	case s.describesDevice(c):
-		return emphatic && s.comments[c.comment]&contact != 0
-	case s.hasBotSignature():
+	case s.inDeviceComment(cand):
+		return strong && s.commentTags[cand.comment]&contact != 0
+	case s.declaresBot():
 		return true
 	case s.isDeviceOrApp():
-		return emphatic && s.marks&app == 0 && c.place&leads == 0 && s.looksLikeBrowser()
-	case c.comment != 0 && s.comments[c.comment]&platform != 0 && s.looksLikeBrowser():
-		return emphatic
+		return strong && s.tags&app == 0 && cand.position&firstInHeader == 0 && s.looksLikeBrowser()
+	case cand.comment != 0 && s.commentTags[cand.comment]&platform != 0 && s.looksLikeBrowser():
+		return strong
 	}
 	return true
 }
 
-func isGeneric(name string) bool {
-	for _, word := range [...]string{"bot", "robot", "crawler", "spider", "scraper", "webcrawler", "web crawler"} {
-		if strings.EqualFold(name, word) {
-			return true
-		}
-	}
-	return false
-}
-
-// nameOf returns the name of a candidate that is not catalogued.
-func (s *scan) nameOf(c *candidate) string {
+func (s *scan) nameOf(cand *candidate) string {
 	// The name can go on after the word that gave the bot away: "Foo Bot Pro/1.0".
-	whole := productAt(s.header, int(c.start))
-	if rest := s.header[int(c.start)+len(whole):]; len(whole) >= int(c.end-c.start) && strings.HasPrefix(rest, "/") {
+	whole := productAt(s.header, int(cand.start))
+	if rest := s.header[int(cand.start)+len(whole):]; len(whole) >= int(cand.end-cand.start) && strings.HasPrefix(rest, "/") {
 		return whole
 	}
-	return tidyName(s.header[c.start:c.end])
+	return trimVersion(s.header[cand.start:cand.end])
 }
 
-func (s *scan) ownName() string {
-	if s.own.rank == 0 {
+func (s *scan) productName() string {
+	if s.product.rank == 0 {
 		return ""
 	}
-	return productAt(s.header, int(s.own.start))
+	return productAt(s.header, int(s.product.start))
 }

@@ -4,7 +4,7 @@ import (
 	"strings"
 )
 
-// dictionary is an open-addressed table of words and phrases. It is keyed by a
+// dictionary is an open-addressed hash table of keywords and bot names. It is keyed by a
 // hash that the scanner builds as it reads, so a look-up copies nothing.
 // A client that forges a collision gains only what typing the word would.
 type dictionary struct {
@@ -16,10 +16,10 @@ type dictionary struct {
 }
 
 type entry struct {
-	hash      uint64
-	bot       *Bot
-	marks     mark
-	continues bool // a longer phrase starts with this one
+	hash         uint64
+	bot          *Bot
+	tags         tag
+	startsLonger bool // a longer phrase starts with this one
 }
 
 // FNV-1a over bytes folded to lower case.
@@ -39,87 +39,87 @@ func hashPhrase(phrase string) uint64 {
 }
 
 func newDictionary(bots []Bot) *dictionary {
-	l := &dictionary{slots: make([]entry, 1024)}
-	for marks, words := range vocabulary {
-		for word := range strings.SplitSeq(words, ",") {
-			l.add(strings.TrimSpace(word), marks, nil)
+	d := &dictionary{slots: make([]entry, 1024)}
+	for tags, list := range keywords {
+		for word := range strings.SplitSeq(list, ",") {
+			d.add(strings.TrimSpace(word), tags, nil)
 		}
 	}
 	for i := range bots {
 		if bots[i].isFamily() {
-			l.families = append(l.families, &bots[i])
+			d.families = append(d.families, &bots[i])
 			continue
 		}
 		for _, spelling := range bots[i].spellings {
-			l.add(spelling, 0, &bots[i])
+			d.add(spelling, 0, &bots[i])
 		}
 	}
-	return l
+	return d
 }
 
 // extend returns an empty layer over the dictionary, so that a site's own names cost only their own size.
-func (l *dictionary) extend() *dictionary {
-	return &dictionary{slots: make([]entry, 16), base: l, families: l.families}
+func (d *dictionary) extend() *dictionary {
+	return &dictionary{slots: make([]entry, 16), base: d, families: d.families}
 }
 
 // grow doubles the table.
-func (l *dictionary) grow() {
-	old := l.slots
-	l.slots = make([]entry, 2*len(old))
+func (d *dictionary) grow() {
+	old := d.slots
+	d.slots = make([]entry, 2*len(old))
 	for _, e := range old {
 		if e.hash != 0 {
-			*l.slot(e.hash) = e
+			*d.slot(e.hash) = e
 		}
 	}
 }
 
-func (l *dictionary) add(phrase string, marks mark, bot *Bot) {
+func (d *dictionary) add(phrase string, tags tag, bot *Bot) {
 	for i := range len(phrase) {
 		if phrase[i] == ' ' {
-			l.insert(phrase[:i]).continues = true
+			d.insert(phrase[:i]).startsLonger = true
 		}
 	}
-	e := l.insert(phrase)
-	e.marks |= marks
+	e := d.insert(phrase)
+	e.tags |= tags
 	e.bot = bot
 }
 
-func (l *dictionary) insert(phrase string) *entry {
-	if 3*l.used >= len(l.slots) {
-		l.grow()
+func (d *dictionary) insert(phrase string) *entry {
+	if 3*d.used >= len(d.slots) {
+		d.grow()
 	}
 	hash := hashPhrase(phrase)
-	e := l.slot(hash)
+	e := d.slot(hash)
 	if e.hash == 0 {
-		*e = *l.find(hash)
+		*e = *d.find(hash)
 		e.hash = hash
-		l.used++
+		d.used++
 	}
 	return e
 }
 
 // find returns the entry with this hash, or an empty one.
-func (l *dictionary) find(hash uint64) *entry {
-	e := l.slot(hash)
-	if e.hash == 0 && l.base != nil {
-		return l.base.slot(hash)
+func (d *dictionary) find(hash uint64) *entry {
+	e := d.slot(hash)
+	if e.hash == 0 && d.base != nil {
+		return d.base.slot(hash)
 	}
 	return e
 }
 
 // slot returns this layer's entry with a hash, or the empty one where it would go.
-func (l *dictionary) slot(hash uint64) *entry {
-	mask := uint64(len(l.slots) - 1)
+func (d *dictionary) slot(hash uint64) *entry {
+	mask := uint64(len(d.slots) - 1)
 	for i := hash >> 20; ; i++ {
-		if e := &l.slots[i&mask]; e.hash == hash || e.hash == 0 {
+		if e := &d.slots[i&mask]; e.hash == hash || e.hash == 0 {
 			return e
 		}
 	}
 }
 
-// family returns the line that stands for unlisted names that start like word.
-func (l *dictionary) family(word string) *Bot {
-	for _, bot := range l.families {
+// family returns the catalogue's wildcard entry that matches word, such as "Google-*", or nil.
+func (d *dictionary) family(word string) *Bot {
+	for _, bot := range d.families {
 		stem := bot.Name[:len(bot.Name)-1]
 		if len(word) > len(stem) && word[0] == stem[0] && strings.EqualFold(word[:len(stem)], stem) {
 			return bot

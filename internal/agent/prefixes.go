@@ -2,9 +2,8 @@ package agent
 
 import "strings"
 
-// Browsers have frozen the start of their header, so the scanner's state after
-// it is worked out once. That only saves time: each ends in a delimiter, past
-// which the scanner never looks ahead. The first that fits is taken.
+// commonPrefixes are the usual starts of a header, which are scanned once to save time. Each must
+// end in a delimiter, because the scanner never looks ahead past one. The first that matches is used.
 var commonPrefixes = [...]string{
 	"Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko)",
 	"Mozilla/5.0 (Linux; Android 10; K) AppleWebKit/537.36 (KHTML, like Gecko)",
@@ -19,22 +18,22 @@ var commonPrefixes = [...]string{
 	"",
 }
 
-// prefixes has a finished scan for each of commonPrefixes.
-type prefixes [len(commonPrefixes)]scan
+// prefixScans has a finished scan for each of commonPrefixes.
+type prefixScans [len(commonPrefixes)]scan
 
-func scanPrefixes(words *dictionary) *prefixes {
-	o := new(prefixes)
+func scanPrefixes(dict *dictionary) *prefixScans {
+	scans := new(prefixScans)
 	for i, text := range commonPrefixes {
-		o[i] = scan{header: text, words: words}
-		o[i].run(0)
+		scans[i] = scan{header: text, dict: dict}
+		scans[i].run(0)
 	}
-	return o
+	return scans
 }
 
-func (o *prefixes) of(header string) *scan {
+func (scans *prefixScans) find(header string) *scan {
 	i := 0
 	for !strings.HasPrefix(header, commonPrefixes[i]) {
 		i++
 	}
-	return &o[i]
+	return &scans[i]
 }

@@ -1,27 +1,30 @@
 package agent
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
-// mark is a set of things that a word, a comment or a whole header shows.
-type mark uint16
+// tag is a bit set of what a keyword, a comment or a whole header shows about the client.
+type tag uint16
 
 const (
-	filler      mark = 1 << iota // in browsers' headers, and proof of nothing
+	filler       tag = 1 << iota // in browsers' headers, and proof of nothing
 	mozilla                      // how nearly every browser starts
 	engine                       // a browser or its rendering engine
 	platform                     // a desktop system; its comment can name a computer
 	device                       // a phone, tablet, TV or console; comments name its model
 	app                          // an app or its web view, which can be called anything
-	khtml                        // opens the one comment that a browser never adds to
+	khtml                        // "(KHTML, like Gecko)", a comment that no browser adds to
 	safari                       // what a phone's browser says, and an iPhone's web view does not
 	compatible                   // what follows is the client's real name
-	borrowing                    // what follows is somebody else's name
+	comparison                   // what follows is another client's name: "like Googlebot"
 	contact                      // a URL or an e-mail address
 	domain                       // a bare domain: a contact, or just an app's name
-	botPosition                  // an unknown name where only bots put one
+	declaredName                 // a name where only bots put one: after "compatible;" or "like Gecko;"
 )
 
-var vocabulary = map[mark]string{
+var keywords = map[tag]string{
 	filler: `version, mobile, u, build, wow64, win64, win32, x64, x86, x86_64, i686, i386, amd64, arm64, aarch64, intel,
 		ppc, mac, os, x, nt, cpu, en, en-us, en-gb, ubuntu, debian, fedora, touch, tablet, browser, .net, clr, sv1, profile`,
 	mozilla: `mozilla`,
@@ -40,14 +43,14 @@ var vocabulary = map[mark]string{
 		roku, viera, vidaa, directfb, armv7l, mips, sh4, playstation, nintendo, xbox, kindle, model`,
 	app:        `wv, electron, cfnetwork, darwin, dalvik, alamofire, fban, fb_iab, fbav, instagram, micromessenger, qtwebengine`,
 	compatible: `compatible`,
-	borrowing:  `like, not, compatible with, similar to, based on`,
+	comparison: `like, not, compatible with, similar to, based on`,
 }
 
-// role is what an unlisted word says that the client does.
-type role uint8
+// hint is a bit set of what an unlisted word suggests that the client does.
+type hint uint8
 
 const (
-	botWord   role = 1 << iota // bot, crawler, spider or scraper
+	botWord   hint = 1 << iota // bot, crawler, spider or scraper
 	crawlWord                  // of those, one that no product for people is called
 	fetchWord
 	toolWord
@@ -55,10 +58,10 @@ const (
 
 type stem struct {
 	text string
-	role role
+	hint hint
 }
 
-var stemsByLetter = indexStems(map[role]string{
+var stemsByLetter = indexStems(map[hint]string{
 	botWord:             "bot spider",
 	botWord | crawlWord: "crawl scraper",
 	fetchWord:           "monitor uptime preview feed rss subscriber webhook healthcheck synthetic unfurl",
@@ -69,34 +72,37 @@ var stemsByLetter = indexStems(map[role]string{
 // Ordinary words and brands that end in "bot".
 var notBots = []string{"cubot", "abbot", "talbot", "cabot", "sabot", "turbot", "irobot", "tweetbot"}
 
-func indexStems(lists map[role]string) (index [26][]stem) {
-	for role, list := range lists {
+// Words that say "bot" without naming one.
+var genericNames = []string{"bot", "robot", "crawler", "spider", "scraper", "webcrawler", "web crawler"}
+
+func indexStems(lists map[hint]string) (index [26][]stem) {
+	for hint, list := range lists {
 		for text := range strings.FieldsSeq(list) {
-			index[text[0]-'a'] = append(index[text[0]-'a'], stem{text, role})
+			index[text[0]-'a'] = append(index[text[0]-'a'], stem{text, hint})
 		}
 	}
 	return index
 }
 
-// rolesOf returns the roles of the stems in a word.
-func rolesOf(word string) (roles role) {
+// hintsIn returns the hints of all stems in a word: fetchWord for "UptimeMonitor".
+func hintsIn(word string) (hints hint) {
 	for i := 0; i+2 < len(word); i++ {
 		letter := word[i] | 0x20 - 'a'
 		if letter >= 26 {
 			continue
 		}
 		for _, s := range stemsByLetter[letter] {
-			if word[i+1]|0x20 == s.text[1] && hasPrefixFold(word[i:], s.text) && (s.text != "bot" || saysBot(word, i+3)) {
-				roles |= s.role
+			if word[i+1]|0x20 == s.text[1] && hasPrefixFold(word[i:], s.text) && (s.text != "bot" || isBotWord(word, i+3)) {
+				hints |= s.hint
 			}
 		}
 	}
-	return roles
+	return hints
 }
 
-// saysBot reports whether the "bot" before end stands for itself, as in
+// isBotWord reports whether the "bot" before end is a word of its own, as in
 // "FooBot2" or "BotPoke", and not in "BOTECH", "bottle" or "CUBOT".
-func saysBot(word string, end int) bool {
+func isBotWord(word string, end int) bool {
 	if end < len(word) && isLetter(word[end]) && (word[end] >= 'a' || word[end-1] == 'T') {
 		return false
 	}
@@ -104,12 +110,11 @@ func saysBot(word string, end int) bool {
 	for start > 0 && isLetter(word[start-1]) {
 		start--
 	}
-	for _, other := range notBots {
-		if strings.EqualFold(word[start:end], other) {
-			return false
-		}
-	}
-	return true
+	return !containsFold(notBots, word[start:end])
+}
+
+func containsFold(list []string, s string) bool {
+	return slices.ContainsFunc(list, func(item string) bool { return strings.EqualFold(item, s) })
 }
 
 func hasPrefixFold(s, prefix string) bool {

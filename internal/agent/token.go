@@ -2,8 +2,6 @@ package agent
 
 import "strings"
 
-// The shapes of single words: versions, contacts and product names.
-
 const delimiters = `;,()[]{}|"`
 
 // byteKind is what a byte is to the scanner. The kinds from space on end a word.
@@ -29,24 +27,24 @@ var kinds = func() (table [256]byteKind) {
 	return table
 }()
 
-// readWord extends hash over the word at start, and says which of dot and at it holds.
-func readWord(header string, start int, hash uint64) (end int, _ uint64, holds byteKind) {
+// readWord extends hash over the word at start, and reports in punct whether it has a dot or an @.
+func readWord(header string, start int, hash uint64) (end int, _ uint64, punct byteKind) {
 	for end = start; end < len(header) && kinds[header[end]] < space; end++ {
 		hash = hashByte(hash, header[end])
-		holds |= kinds[header[end]]
+		punct |= kinds[header[end]]
 	}
-	return end, hash, holds
+	return end, hash, punct
 }
 
 // skipToken returns the end of a word together with all that follows its slashes, and whether that has a dash.
-func skipToken(header string, i int) (end int, dashed bool) {
+func skipToken(header string, i int) (end int, hasDash bool) {
 	for ; i < len(header) && kinds[header[i]]&(space|delimiter) == 0; i++ {
-		dashed = dashed || header[i] == '-'
+		hasDash = hasDash || header[i] == '-'
 	}
-	return i, dashed
+	return i, hasDash
 }
 
-// skipURL differs from skipToken in that a URL can hold + and commas.
+// skipURL returns the end of a URL, which unlike a token can contain + and commas.
 func skipURL(header string, i int) int {
 	if length := strings.IndexAny(header[i:], " ;)]"); length >= 0 {
 		return i + length
@@ -89,9 +87,9 @@ func isDomain(word string) bool {
 func productAt(header string, start int) string {
 	end := start
 	for next := start; next < len(header); next = end + 1 {
-		wordEnd, _, holds := readWord(header, next, 0)
+		wordEnd, _, punct := readWord(header, next, 0)
 		word := header[next:wordEnd]
-		isContact := strings.HasSuffix(word, ":") || holds != 0 && (holds&at != 0 || isDomain(word))
+		isContact := strings.HasSuffix(word, ":") || punct != 0 && (punct&at != 0 || isDomain(word))
 		if next > start && (word == "" || word == "-" || isContact || isNumber(word) || strings.EqualFold(word, "mozilla")) {
 			break
 		}
@@ -99,16 +97,16 @@ func productAt(header string, start int) string {
 			break
 		}
 	}
-	return tidyName(header[start:end])
+	return trimVersion(header[start:end])
 }
 
-// tidyName drops a version that is joined on, as in "FooBot-2.2", so that a new version is the same bot.
-func tidyName(name string) string {
+// trimVersion drops a version at the end of a name, as in "FooBot-2.2", so that a new version is the same bot.
+func trimVersion(name string) string {
 	name = strings.TrimRight(name, "_")
 	stem := strings.TrimRight(name, "0123456789.")
 	if strings.Contains(strings.Trim(name[len(stem):], "."), ".") {
-		for _, joint := range [...]string{"-v", "_v", "-", "_", ""} {
-			if before, found := strings.CutSuffix(stem, joint); found {
+		for _, separator := range [...]string{"-v", "_v", "-", "_", ""} {
+			if before, found := strings.CutSuffix(stem, separator); found {
 				name = before
 				break
 			}
