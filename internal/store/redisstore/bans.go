@@ -33,9 +33,15 @@ type syncState struct {
 	mustResend      bool
 	// resends limits how often the whole list is sent, in case Redis keeps losing data.
 	resends *rate.Limiter
+	// fills limits how often the pool is filled, in case Redis keeps refusing connections.
+	fills *rate.Limiter
+	// clockOffset is as of the last reply, however slow.
+	clockOffset int64
 }
 
-func newSyncState() syncState { return syncState{resends: rate.NewLimiter(rate.Every(time.Minute), 5)} }
+func newSyncState() syncState {
+	return syncState{resends: rate.NewLimiter(rate.Every(time.Minute), 5), fills: rate.NewLimiter(rate.Every(10*time.Second), 10)}
+}
 
 func (s *Store) onBanChange(c ban.Change) {
 	if !c.Own {
@@ -79,8 +85,8 @@ func (s *Store) fillBatch() (more bool) {
 func (s *Store) syncBans(ctx context.Context) (more bool, err error) {
 	state := &s.syncState
 	more = s.fillBatch()
-	keys := []string{indexKey, epochKey}
-	args := []string{state.epoch, rand.Text(), "0" + state.cursor, strconv.Itoa(2 * batchSize), strconv.Itoa(s.Bans.Limit()), strconv.FormatBool(!s.isConnected())}
+	keys := []string{indexKey, epochKey, timeKey}
+	args := []any{state.epoch, rand.Text(), "0" + state.cursor, strconv.Itoa(2 * batchSize), strconv.Itoa(s.Bans.Limit()), strconv.FormatBool(!s.isConnected())}
 	for _, b := range state.unsent {
 		record, err := json.Marshal(b) //nolint:gosec // the button must work on every server
 		if life := time.Until(b.Forget).Milliseconds(); life > 0 && err == nil {
@@ -88,8 +94,8 @@ func (s *Store) syncBans(ctx context.Context) (more bool, err error) {
 			args = append(args, fmt.Sprintf("%019d", b.Updated.UnixNano()), strconv.FormatInt(life, 10), string(record))
 		}
 	}
-	asked := time.Now()
-	reply, err := s.scripts.bans.Run(ctx, s.client, keys, args).StringSlice()
+	var asked time.Time
+	reply, err := s.scripts.bans.Run(ctx, s.client, keys, append(args, onSend(func() { asked = time.Now() }))...).StringSlice()
 	if err != nil {
 		return false, fmt.Errorf("sharing bans: %w", err)
 	}
@@ -97,10 +103,12 @@ func (s *Store) syncBans(ctx context.Context) (more bool, err error) {
 	epoch, cursor, last, records := reply[1], reply[2], reply[3], reply[4:]
 	s.recordReply(asked, storeTime)
 
-	if epoch != state.epoch {
+	// A step forward of the store's clock expires records before their time.
+	offset := s.offsetOf(storeTime)
+	if epoch != state.epoch || offset-state.clockOffset > syncTimeout.Microseconds() {
 		state.mustResend, more = true, true
 	}
-	state.epoch, state.cursor, state.unsent = epoch, cursor, nil
+	state.epoch, state.cursor, state.unsent, state.clockOffset = epoch, cursor, nil, offset
 	for _, record := range records {
 		if b, err := ban.Decode([]byte(record)); err == nil { // it is empty once it has expired
 			s.Bans.Merge(time.Now(), b)

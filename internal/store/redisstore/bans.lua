@@ -1,9 +1,10 @@
 -- Stores the caller's records where they are later, and returns those that changed after its cursor.
--- KEYS: the index, the epoch, and one for each record. ARGV: six settings, and three for each record.
+-- KEYS: the index, the epoch, the time, and one for each record. ARGV: six settings, and three for each record.
 local index, epochKey = KEYS[1], KEYS[2]
 local knownEpoch, newEpochID, cursor, batch, limit = ARGV[1], ARGV[2], tonumber(ARGV[3]), ARGV[4], tonumber(ARGV[5])
 local reconnecting = ARGV[6] == 'true'
 local day = 86400000
+steppedBack(KEYS[3])
 
 -- A new epoch tells every server that the store may have lost data, and that they must send and read all again.
 -- It includes Redis's run ID, as a snapshot or a replica brings back the old epoch ID with old data.
@@ -24,8 +25,8 @@ local function addToIndex(key)
 	redis.call('ZADD', index, whole(last), key)
 end
 
-for i = 3, #KEYS do
-	local key, updated, life, record = KEYS[i], ARGV[3 * i - 2], ARGV[3 * i - 1], ARGV[3 * i]
+for i = 4, #KEYS do
+	local key, updated, life, record = KEYS[i], ARGV[3 * i - 5], ARGV[3 * i - 4], ARGV[3 * i - 3]
 	local stored = redis.call('HGET', key, 'updated') or ''
 	if stored < updated then
 		redis.call('HSET', key, 'updated', updated, 'record', record)
@@ -40,7 +41,7 @@ for i = 3, #KEYS do
 end
 
 -- Past the limit, evict the least recently changed records, but keep manual bans.
-local excess = math.min(redis.call('ZCARD', index) - limit, 2 * (#KEYS - 2))
+local excess = math.min(redis.call('ZCARD', index) - limit, 2 * (#KEYS - 3))
 if excess > 0 then
 	for _, key in ipairs(redis.call('ZRANGE', index, 0, excess - 1)) do
 		if string.find(redis.call('HGET', key, 'record') or '', '"reason":"manual"', 1, true) then

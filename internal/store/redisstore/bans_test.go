@@ -43,7 +43,7 @@ func TestAStoreThatLostDataIsFilledAgain(t *testing.T) {
 		newcomer := connect(t, redis)
 		catchUp(first, second, newcomer)
 		equal(t, "the second's bans", len(second.Bans.Records(time.Now())), 1001)
-		equal(t, "a newcomer's bans", newcomer.Bans.Len(), 1001)
+		equal(t, "a newcomer's bans", len(newcomer.Bans.Records(time.Now())), 1001)
 	}
 }
 

@@ -1,7 +1,11 @@
 package redisstore
 
 import (
+	"cmp"
+	"context"
 	"errors"
+	"fmt"
+	"net"
 	"net/url"
 	"strings"
 
@@ -9,22 +13,60 @@ import (
 	"github.com/redis/go-redis/v9/maintnotifications"
 )
 
-// errURL does not quote the URL, as any part of a mistyped URL may be the password.
-var errURL = errors.New("bad URL: expected redis://[[user]:password@]host[:port][/db], rediss:// for TLS, or unix://; percent-encode any of /?#% in the password")
+// These errors quote nothing, as any part of a mistyped URL may be the password.
+var (
+	errURL    = errors.New("bad URL: expected redis://[[user]:password@]host[:port][/db], rediss:// for TLS, or unix://; percent-encode any of /?#% in the password")
+	errOption = errors.New("unknown option or bad value after the ? in the URL: expected db=<number>, pool_size=<number>, client_name=<name>, or with rediss:// skip_verify=true")
+)
 
-// ParseURL returns the options of a client that never waits or retries by itself.
+const defaultPoolSize = 16
+
+// ParseURL returns the options of a client that never retries by itself, and keeps its connections open.
 func ParseURL(text string) (*redis.Options, error) {
 	text = strings.TrimSpace(text)
-	options, err := redis.ParseURL(text)
-	if u, _ := url.Parse(text); err != nil || u.Fragment != "" || u.Opaque != "" || u.User == nil && strings.Contains(text, "@") {
+	base, query, _ := strings.Cut(text, "?")
+	_, err := redis.ParseURL(base)
+	if u, bad := url.Parse(text); err != nil || bad != nil || u.Fragment != "" || u.Opaque != "" || u.User == nil && strings.Contains(text, "@") {
 		return nil, errURL
 	}
+	options, err := redis.ParseURL(text)
+	if err != nil && strings.Contains(query, "@") {
+		return nil, errURL // the ? is in the password
+	} else if err != nil {
+		return nil, errOption
+	}
 	options.ContextTimeoutEnabled, options.MaxRetries, options.DialerRetries = true, -1, 1
-	options.DialTimeout = syncTimeout
+	options.DialTimeout, options.Dialer = syncTimeout, quietDialer(options)
+	options.PoolSize = max(2, cmp.Or(options.PoolSize, defaultPoolSize))
+	// Polls use each connection in turn, so that none is closed as idle.
+	options.PoolFIFO, options.MaxIdleConns, options.MaxActiveConns = true, 0, 0
+	options.Protocol = cmp.Or(options.Protocol, 2) // with 3, the library logs broken connections as it looks for pushes
 	options.DisableIdentity = true
 	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 	return options, nil
 }
+
+// quietDialer turns a failed dial into a connection that fails at its first use. The library
+// would print each failed dial to standard error, through a logger that all plugins share.
+func quietDialer(options *redis.Options) func(context.Context, string, string) (net.Conn, error) {
+	dial := redis.NewDialer(options)
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dial(ctx, network, address)
+		if err != nil {
+			unused, _ := net.Pipe()
+			conn = failedConn{unused, fmt.Errorf("%w", err)} // the library unwraps it once
+		}
+		return conn, nil
+	}
+}
+
+type failedConn struct {
+	net.Conn
+	err error
+}
+
+func (c failedConn) Read([]byte) (int, error)  { return 0, c.err }
+func (c failedConn) Write([]byte) (int, error) { return 0, c.err }
 
 // redactPassword hides the password in an error, as Redis may quote the command that it refuses.
 func redactPassword(err error, password string) error {

@@ -3,10 +3,84 @@ package redisstore
 import (
 	"fmt"
 	"os"
+	"os/exec"
+	"regexp"
+	"strings"
 	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/caddyrobots/caddy-robots/internal/ban"
+	"github.com/caddyrobots/caddy-robots/internal/store"
+	"github.com/caddyrobots/caddy-robots/internal/store/redistest"
 )
 
 func TestAServersErrorLosesThePassword(t *testing.T) {
 	equal(t, "error", redactPassword(fmt.Errorf("ERR unknown command 'AUTH' 'hunter2': %w", os.ErrInvalid), "hunter2").Error(),
 		"ERR unknown command 'AUTH' 'xxxxx': invalid argument")
+}
+
+func TestABadURLNamesItsCause(t *testing.T) {
+	for url, want := range map[string]error{
+		"redis://:secret@a?ssl=true":  errOption,
+		"redis://a?pool_size=many":    errOption,
+		"redis://a?skip_verify=true":  errOption,
+		"redis://:sec?ret@a":          errURL,
+		"redis://:1?ret@a":            errURL,
+		"redis://me@x:1?ret@a":        errURL,
+		"redis://a:port?db=1":         errURL,
+		"unix:///run/redis.sock?db=1": nil,
+		"rediss://a?skip_verify=true&db=1&pool_size=4&client_name=web": nil,
+	} {
+		_, err := ParseURL(url)
+		equal(t, url, err, want)
+	}
+}
+
+// It runs in a process of its own, as the library's logger holds on to standard error.
+func TestOnlyOtherPluginsFailedDialsArePrinted(t *testing.T) {
+	server := redistest.Start(t)
+	if os.Getenv("ROBOTS_TEST_CHILD") == "" {
+		child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$") //nolint:gosec // this test
+		child.Env = append(os.Environ(), "ROBOTS_TEST_CHILD=1")
+		if output, err := child.CombinedOutput(); err != nil || strings.Count(string(output), "redis: 2") != 1 {
+			t.Errorf("want one line from the library: %v\n%s", err, output)
+		}
+		return
+	}
+	s, _ := start(t, server.URL)
+	server.Kill()
+	eventually(t, "dials fail", func() bool { return s.Failures.Load() > 3 })
+	ours := redis.NewClient(s.Options)
+	defer ours.Close()
+	equal(t, "the cause is kept", strings.Contains(fmt.Sprint(ours.Ping(t.Context()).Err()), "dial tcp"), true)
+	_ = server.Ping(t.Context()) // as another plugin would
+}
+
+func TestTheManualsACLIsEnough(t *testing.T) {
+	manual, err := os.ReadFile("../../../docs/several-servers.md")
+	must(t, err)
+	server := redistest.Start(t)
+	var command []any
+	for word := range strings.FieldsSeq(regexp.MustCompile(`(?m)^ACL SETUSER .*`).FindString(string(manual))) {
+		command = append(command, word)
+	}
+	must(t, server.Do(t.Context(), command...).Err())
+	s := newServer(t, "redis://robots:PASSWORD@127.0.0.1:"+server.Port+"/1?client_name=web")
+	s.client, s.timeout = redis.NewClient(s.Options), time.Minute
+	defer s.client.Close()
+	s.Bans.Watch(s.onBanChange)
+	s.Bans.SetLimit(2)
+	catchUp(s)
+	s.Take(time.Now(), gptbot, ten)
+	s.GiveBack(gptbot)
+	// Strikes that add up, expire and reach their limit, and bans that are evicted.
+	for n, limit := range []store.Limit{{After: 9, Within: time.Hour}, {After: 9, Within: time.Microsecond}, {After: 1}, {After: 1}} {
+		s.Strike(time.Now(), gptbot, limit, func() {})
+		s.ban(fmt.Sprint(n), ban.ForTrap)
+		catchUp(s)
+	}
+	equal(t, "failures", s.Failures.Load(), 0)
+	equal(t, "refusals", fmt.Sprint(server.Do(t.Context(), "ACL", "LOG").Val()), "[]")
 }

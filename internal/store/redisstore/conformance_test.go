@@ -59,7 +59,7 @@ func inRedis(t *testing.T, forgetful bool) *subject {
 	shared.timeout = time.Minute
 	s.server = func() (store.Store, func()) {
 		must(t, redis.Set(t.Context(), "now", s.now.UnixMicro(), 0).Err())
-		if shared.clockOffset.Store(s.now.UnixMicro() + time.Minute.Microseconds()); forgetful {
+		if shared.clockOffset.Store(shared.offsetOf(s.now.UnixMicro())); forgetful {
 			shared.Local = store.NewMemory(2, func(string) {})
 		}
 		return shared.Store, func() { must(t, shared.sendStrikes(t.Context())) }

@@ -18,6 +18,7 @@ const (
 	prefix   = "robots:v1:"
 	indexKey = prefix + "bans"
 	epochKey = prefix + "epoch"
+	timeKey  = prefix + "time"
 )
 
 // hashKey returns a Redis key. It is hashed, so that it holds no text from a client.
@@ -62,9 +63,11 @@ func newScripts(clock string) scripts {
 local now = time[1] * 1000000 + time[2]
 local function whole(number) return string.format('%.0f', number) end
 `
-	script := func(name string) *redis.Script {
+	read := func(name string) string {
 		body, _ := luaFiles.ReadFile(name) // it is embedded
-		return redis.NewScript(prelude + string(body))
+		return string(body)
 	}
-	return scripts{script("take.lua"), script("giveback.lua"), script("strikes.lua"), script("bans.lua")}
+	script := func(body string) *redis.Script { return redis.NewScript(prelude + body) }
+	steps := read("time.lua")
+	return scripts{script(steps + read("take.lua")), script(read("giveback.lua")), script(read("strikes.lua")), script(steps + read("bans.lua"))}
 }

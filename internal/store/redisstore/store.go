@@ -4,13 +4,11 @@ package redisstore
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
-	"github.com/redis/go-redis/v9/logging"
 	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
 
@@ -22,8 +20,6 @@ const (
 	pollInterval = 200 * time.Millisecond
 	syncTimeout  = 2 * time.Second
 )
-
-var errSlow = errors.New("it takes more than 50 ms to answer")
 
 // Config is what a store needs.
 type Config struct {
@@ -40,6 +36,8 @@ type Store struct {
 	Config
 	scripts scripts
 	client  *redis.Client
+	// calls holds a token for each call of a request. One connection is left for syncing.
+	calls chan struct{}
 	// timeout is the longest that a request waits for an answer.
 	timeout time.Duration
 	state   atomic.Int32
@@ -71,6 +69,7 @@ func New(config Config) *Store {
 	return &Store{
 		Config: config, scripts: newScripts("redis.call('TIME')"), timeout: 50 * time.Millisecond, created: time.Now(),
 		budget: budget{rate.NewLimiter(maxLiveKeys, budgetBurst), rate.NewLimiter(maxLiveKeys, budgetBurst)}, syncState: newSyncState(),
+		calls:   make(chan struct{}, config.Options.PoolSize-1),
 		strikes: make(chan strike, maxQueuedStrikes), wake: make(chan struct{}, 1), stop: make(chan struct{}), stopped: make(chan struct{}),
 	}
 }
@@ -78,8 +77,6 @@ func New(config Config) *Store {
 // Start connects in the background. Later calls do nothing.
 func (s *Store) Start() {
 	s.startOnce.Do(func() {
-		// Silence the library's global logger, which would report each failed dial outside Caddy's log.
-		logging.Disable()
 		s.client = redis.NewClient(s.Options)
 		s.unwatch = s.Bans.Watch(s.onBanChange)
 		go s.run()
@@ -138,6 +135,9 @@ func (s *Store) run() {
 func (s *Store) sync() (more bool, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), syncTimeout)
 	defer cancel()
+	if err := s.fillPool(ctx); err != nil {
+		return false, err
+	}
 	if err := s.sendStrikes(ctx); err != nil {
 		return false, err
 	}
@@ -147,13 +147,17 @@ func (s *Store) sync() (more bool, err error) {
 // recordReply marks the store connected and sets clockOffset, if the reply came in time.
 func (s *Store) recordReply(asked time.Time, storeTime int64) {
 	if time.Since(asked) <= s.timeout {
-		s.clockOffset.Store(storeTime - time.Since(s.created).Microseconds())
+		s.clockOffset.Store(s.offsetOf(storeTime))
 		if s.state.Swap(connected) != connected {
 			s.Report(nil)
 		}
 	} else if s.state.Load() == connecting {
 		s.fail(errSlow)
 	}
+}
+
+func (s *Store) offsetOf(storeTime int64) int64 {
+	return storeTime - time.Since(s.created).Microseconds()
 }
 
 func (s *Store) fail(err error) {

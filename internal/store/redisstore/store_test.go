@@ -33,6 +33,31 @@ func connect(t testing.TB, redis *redistest.Server) server {
 	return s
 }
 
+// start returns a server that has joined by itself, and how often it has left since.
+func start(t testing.TB, url string) (_ server, left *atomic.Int64) {
+	t.Helper()
+	s, left := newServer(t, url), new(atomic.Int64)
+	s.Report = func(err error) {
+		if err != nil {
+			t.Log(err)
+			left.Add(1)
+		}
+	}
+	s.Start()
+	t.Cleanup(s.Close)
+	eventually(t, "it joins", s.isConnected)
+	return s, left
+}
+
+func eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(10 * time.Second); !holds(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("never: " + what)
+		}
+	}
+}
+
 func catchUp(servers ...server) {
 	for _, s := range servers {
 		for more := true; more; {

@@ -5,7 +5,7 @@ for i, key in ipairs(KEYS) do
 	local buckets, total, newest = redis.call('HGETALL', key), 1, 0
 	for field = 1, #buckets, 2 do
 		local start = tonumber(buckets[field])
-		if now - start >= within then
+		if now - start >= within or start > now then -- the latter after a step back of the clock
 			redis.call('HDEL', key, buckets[field])
 		else
 			total, newest = total + buckets[field + 1], math.max(newest, start)

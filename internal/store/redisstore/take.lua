@@ -1,13 +1,20 @@
 -- Takes a turn, as clock.take does in the package store. Times are in microseconds.
-local expiry, delay, credit = tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3])
-local tolerance, maxWait = tonumber(ARGV[4]), tonumber(ARGV[5])
-if now > expiry then
-	-- The caller has given up, and the client must not pay twice.
-	return redis.error_reply('LATE the request for a turn came too late')
+local expected, leeway, delay, credit = tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4])
+local tolerance, maxWait = tonumber(ARGV[5]), tonumber(ARGV[6])
+if math.abs(now - expected) > leeway then
+	-- Either the caller has given up, and the client must not pay twice, or the clock has stepped.
+	return {now}
 end
 
-local clock = redis.call('HMGET', KEYS[1], 'due', 'delay')
+local back = steppedBack(KEYS[2])
+local clock = redis.call('HMGET', KEYS[1], 'due', 'delay', 'back')
 local due, charged = tonumber(clock[1]) or 0, tonumber(clock[2]) or 0
+if clock[3] then
+	due = due - math.max(back - clock[3], 0)
+elseif due - now > credit + charged + math.max(maxWait, tolerance) then
+	-- An older server wrote it, and no turn is booked that far ahead unless the clock has stepped back.
+	due = 0
+end
 local shortened = delay < charged
 if shortened then
 	due, charged = math.min(due - charged + delay, now + credit + delay), delay
@@ -21,7 +28,7 @@ if granted then
 	due, charged = math.max(due, now) + delay, delay
 end
 if granted or shortened then
-	redis.call('HSET', KEYS[1], 'due', whole(due), 'delay', whole(charged))
+	redis.call('HSET', KEYS[1], 'due', whole(due), 'delay', whole(charged), 'back', whole(back))
 	redis.call('PEXPIRE', KEYS[1], whole((due - now) / 1000 + 1000))
 end
 return {granted and 1 or 0, wait, due - now, charged}

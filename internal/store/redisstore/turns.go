@@ -1,8 +1,6 @@
 package redisstore
 
 import (
-	"context"
-	"fmt"
 	"time"
 
 	"github.com/caddyrobots/caddy-robots/internal/store"
@@ -15,14 +13,14 @@ func (s *Store) Take(now time.Time, key store.Key, pace store.Pace) store.Turn {
 	}
 	// Only one of several concurrent requests asks Redis. Its answer usually shows that the rest are early.
 	var turn store.Turn
-	name, asked := clockKey(key), false
+	name, asked, deadline := clockKey(key), false, time.Now().Add(s.timeout)
 	_, _, _ = s.turns.Do(name, func() (any, error) {
-		turn, asked = s.takeRemote(now, name, key, pace), true
+		turn, asked = s.takeRemote(now, deadline, name, key, pace), true
 		return nil, nil
 	})
 	if !asked {
 		if turn, asked = s.takeLocal(now, key, pace); !asked {
-			turn = s.takeRemote(now, name, key, pace)
+			turn = s.takeRemote(now, deadline, name, key, pace)
 		}
 	}
 	return turn
@@ -35,17 +33,22 @@ func (s *Store) takeLocal(now time.Time, key store.Key, pace store.Pace) (_ stor
 	return s.Local.Early(now, key, pace)
 }
 
-func (s *Store) takeRemote(now time.Time, name string, key store.Key, pace store.Pace) store.Turn {
+func (s *Store) takeRemote(now, deadline time.Time, name string, key store.Key, pace store.Pace) store.Turn {
 	if !s.budget.allows(now, key, pace.Delay) {
 		return s.Local.Take(now, key, pace)
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), s.timeout)
-	defer cancel()
-	expiry := s.clockOffset.Load() + (time.Since(s.created) + 2*s.timeout).Microseconds()
-	reply, err := s.scripts.take.Run(ctx, s.client, []string{name},
-		expiry, pace.Delay.Microseconds(), pace.Credit().Microseconds(), pace.Tolerance().Microseconds(), pace.MaxWait.Microseconds()).Int64Slice()
-	if err != nil {
-		s.fail(fmt.Errorf("asking for a turn, within 50 ms: %w", err))
+	ask := func() ([]int64, error) {
+		expected := s.clockOffset.Load() + time.Since(s.created).Microseconds()
+		return s.ask(deadline, s.scripts.take, name, expected, 2*s.timeout.Microseconds(),
+			pace.Delay.Microseconds(), pace.Credit().Microseconds(), pace.Tolerance().Microseconds(), pace.MaxWait.Microseconds())
+	}
+	reply, err := ask()
+	if len(reply) == 1 {
+		// The answer was in time, so the store's clock has stepped. This is what it shows now.
+		s.clockOffset.Store(s.offsetOf(reply[0]))
+		reply, err = ask()
+	}
+	if err != nil || len(reply) == 1 {
 		return s.Local.Take(now, key, pace)
 	}
 	duration := func(i int) time.Duration { return time.Duration(reply[i]) * time.Microsecond }
@@ -56,12 +59,7 @@ func (s *Store) takeRemote(now time.Time, name string, key store.Key, pace store
 // GiveBack implements [store.Store]. It waits, as a client may follow a redirect to another server at once.
 func (s *Store) GiveBack(key store.Key) {
 	s.Local.GiveBack(key)
-	if !s.isConnected() {
-		return
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), s.timeout)
-	defer cancel()
-	if err := s.scripts.giveBack.Run(ctx, s.client, []string{clockKey(key)}).Err(); err != nil {
-		s.fail(fmt.Errorf("giving a turn back, within 50 ms: %w", err))
+	if s.isConnected() {
+		_, _ = s.ask(time.Now().Add(s.timeout), s.scripts.giveBack, clockKey(key)) // it reports a failure itself
 	}
 }

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
-	"github.com/redis/go-redis/v9/logging"
 )
 
 // Password is that of every server.
@@ -41,7 +40,6 @@ func Start(t testing.TB) *Server {
 	s.Port = strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
 	s.URL = "redis://:" + Password + "@127.0.0.1:" + s.Port
 	s.args = []string{program, "--bind", "127.0.0.1", "--port", s.Port, "--requirepass", Password, "--save", "", "--dir", t.TempDir()}
-	logging.Disable()
 	s.Client = redis.NewClient(&redis.Options{Addr: "127.0.0.1:" + s.Port, Password: Password, MaxRetries: -1, DialerRetries: 1})
 	t.Cleanup(func() {
 		s.Kill()
@@ -64,11 +62,17 @@ func (s *Server) Restart() {
 	s.Kill()
 	s.process = exec.CommandContext(s.t.Context(), s.args[0], s.args[1:]...) //nolint:gosec // the tester's own choice
 	s.must(s.process.Start())
-	for deadline := time.Now().Add(10 * time.Second); s.Ping(s.t.Context()).Err() != nil; time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(10 * time.Second); !s.answers(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			s.t.Fatal("Redis did not start")
 		}
 	}
+}
+
+// answers dials by itself first, as the client prints each dial that fails.
+func (s *Server) answers() bool {
+	conn, err := new(net.Dialer).DialContext(s.t.Context(), "tcp", s.Options().Addr)
+	return err == nil && conn.Close() == nil && s.Ping(s.t.Context()).Err() == nil
 }
 
 // Kill ends the server, if it runs.

@@ -1,0 +1,38 @@
+package redistest
+
+import (
+	"net"
+	"strings"
+	"time"
+)
+
+// Distant returns a URL that reaches the server through a proxy, which adds a round trip to connecting and to each reply.
+func (s *Server) Distant(roundTrip time.Duration) string {
+	listener, err := new(net.ListenConfig).Listen(s.t.Context(), "tcp", "127.0.0.1:0")
+	s.must(err)
+	s.t.Cleanup(func() { _ = listener.Close() })
+	go func() {
+		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
+			go func() {
+				time.Sleep(roundTrip)
+				far, err := new(net.Dialer).DialContext(s.t.Context(), "tcp", s.Options().Addr)
+				if err != nil {
+					_ = near.Close()
+					return
+				}
+				go relay(far, near, roundTrip/2)
+				relay(near, far, roundTrip/2)
+			}()
+		}
+	}()
+	return strings.Replace(s.URL, s.Options().Addr, listener.Addr().String(), 1)
+}
+
+func relay(to, from net.Conn, delay time.Duration) {
+	defer to.Close()
+	buffer := make([]byte, 1<<18)
+	for n, err := from.Read(buffer); err == nil; n, err = from.Read(buffer) {
+		time.Sleep(delay)
+		_, _ = to.Write(buffer[:n]) // the other relay sees the end
+	}
+}
