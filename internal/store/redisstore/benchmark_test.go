@@ -26,7 +26,7 @@ func BenchmarkTurn(b *testing.B) {
 	}{{"healthy", onTime, false}, {"known early", store.Pace{Delay: time.Hour, Burst: 1}, false}, {"frozen", onTime, true}} {
 		b.Run(c.name, func(b *testing.B) {
 			redis := redistest.Start(b)
-			s, _ := start(b, redis.URL)
+			s := start(b, redis.URL)
 			if c.frozen {
 				redis.Signal(syscall.SIGSTOP)
 			}

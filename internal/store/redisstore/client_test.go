@@ -42,14 +42,14 @@ func TestABadURLNamesItsCause(t *testing.T) {
 func TestOnlyOtherPluginsFailedDialsArePrinted(t *testing.T) {
 	server := redistest.Start(t)
 	if os.Getenv("ROBOTS_TEST_CHILD") == "" {
-		child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$") //nolint:gosec // this test
+		child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
 		child.Env = append(os.Environ(), "ROBOTS_TEST_CHILD=1")
 		if output, err := child.CombinedOutput(); err != nil || strings.Count(string(output), "redis: 2") != 1 {
 			t.Errorf("want one line from the library: %v\n%s", err, output)
 		}
 		return
 	}
-	s, _ := start(t, server.URL)
+	s := start(t, server.URL)
 	server.Kill()
 	eventually(t, "dials fail", func() bool { return s.Failures.Load() > 3 })
 	ours := redis.NewClient(s.Options)

@@ -33,20 +33,14 @@ func connect(t testing.TB, redis *redistest.Server) server {
 	return s
 }
 
-// start returns a server that has joined by itself, and how often it has left since.
-func start(t testing.TB, url string) (_ server, left *atomic.Int64) {
+// start returns a server that has joined by itself.
+func start(t testing.TB, url string) server {
 	t.Helper()
-	s, left := newServer(t, url), new(atomic.Int64)
-	s.Report = func(err error) {
-		if err != nil {
-			t.Log(err)
-			left.Add(1)
-		}
-	}
+	s := newServer(t, url)
 	s.Start()
 	t.Cleanup(s.Close)
 	eventually(t, "it joins", s.isConnected)
-	return s, left
+	return s
 }
 
 func eventually(t testing.TB, what string, holds func() bool) {

@@ -20,7 +20,7 @@ func TestABotKnownToBeEarlyCostsNoRoundTrip(t *testing.T) {
 
 func TestARequestThatAFrozenStoreReadsLateCostsNoTurn(t *testing.T) {
 	redis := redistest.Start(t)
-	s, _ := start(t, redis.URL)
+	s := start(t, redis.URL)
 	must(t, redis.ClientPause(t.Context(), 300*time.Millisecond).Err())
 	asked := time.Now()
 	equal(t, "granted", s.Take(asked, gptbot, ten).Granted, true)
