@@ -14,14 +14,18 @@ import (
 // section is a group as written. Its rules are compiler.rules[from:to].
 type section struct {
 	from, to int
+	weight   int // about the bytes that a set of its rules holds
 	pace     pace
 }
+
+// ruleWeight is what a rule adds to a set, besides its value.
+const ruleWeight = 96
 
 type compiler struct {
 	rules    []rule
 	sections []section
 	sets     map[string]*match.Set
-	// How many rules may still be copied to merge a name's sections into one set. Past
+	// What weight of rules may still be copied to merge a name's sections into one set. Past
 	// it a name keeps a set for each section, shared with the section's other names,
 	// so that thousands of names over thousands of rules cost their sum, not their product.
 	mergeBudget int
@@ -37,7 +41,10 @@ type mention struct {
 func compile(text string) *File {
 	c := compiler{sets: map[string]*match.Set{}}
 	mentions := c.read(text)
-	c.mergeBudget = 2*len(c.rules) + 1024
+	c.mergeBudget = 1024 * ruleWeight
+	for _, s := range c.sections {
+		c.mergeBudget += 2 * s.weight
+	}
 	// The names with the most sections gain the most from the budget.
 	slices.SortStableFunc(mentions, func(a, b mention) int { return cmp.Compare(len(b.sections), len(a.sections)) })
 
@@ -45,6 +52,7 @@ func compile(text string) *File {
 	groups := make([]Group, len(mentions))
 	for i, m := range mentions {
 		groups[i] = Group{name: m.name, rules: c.rules, sets: c.setsFor(m)}
+		c.size += len(m.name) + cap(groups[i].sets)*int(unsafe.Sizeof(groups[i].sets[0]))
 		for _, index := range m.sections {
 			groups[i].pace.merge(c.sections[index].pace)
 		}
@@ -89,6 +97,7 @@ func (c *compiler) addSection(members []syntax.Line) {
 	for _, line := range members {
 		if line.Field.IsRule() {
 			c.rules = append(c.rules, rule{line.Text, line.Value, int32(line.Number), line.Field == syntax.Allow})
+			s.weight += ruleWeight + len(line.Value)
 		} else if delay, ok := line.Delay(); ok {
 			s.pace.merge(pace{delay, Line{line.Number, line.Text}, line.Field == syntax.RequestRate})
 		}
@@ -102,8 +111,12 @@ func (c *compiler) setsFor(m mention) []*match.Set {
 	if len(m.sections) == 1 || c.sets[setKey(m.sections, slurp)] != nil {
 		return []*match.Set{c.set(m.sections, slurp)}
 	}
-	if count := c.countRules(m.sections); count <= c.mergeBudget {
-		c.mergeBudget -= count
+	weight := 0
+	for _, index := range m.sections {
+		weight += c.sections[index].weight
+	}
+	if weight <= c.mergeBudget {
+		c.mergeBudget -= weight
 		return []*match.Set{c.set(m.sections, slurp)}
 	}
 	sets := make([]*match.Set, len(m.sections))
@@ -128,7 +141,7 @@ func (c *compiler) set(sections []int, slurp bool) *match.Set {
 	patterns := make([]match.Pattern, 0, c.countRules(sections))
 	for _, index := range sections {
 		for id := c.sections[index].from; id < c.sections[index].to; id++ {
-			patterns = c.rules[id].appendPatterns(patterns, id, slurp)
+			patterns = c.appendPatterns(patterns, id, slurp)
 		}
 	}
 	set := match.Compile(patterns)
@@ -148,7 +161,8 @@ func setKey(sections []int, slurp bool) string {
 	return string(key)
 }
 
-func (r *rule) appendPatterns(patterns []match.Pattern, id int, slurp bool) []match.Pattern {
+func (c *compiler) appendPatterns(patterns []match.Pattern, id int, slurp bool) []match.Pattern {
+	r := &c.rules[id]
 	value := r.value
 	if slurp {
 		// Yahoo documents that $ ends a rule wherever it stands.
@@ -167,6 +181,7 @@ func (r *rule) appendPatterns(patterns []match.Pattern, id int, slurp bool) []ma
 	// At Google, allowing a folder's index page allows the folder's own URL.
 	if folder := strings.LastIndexByte(value, '/') + 1; folder > 0 && strings.HasPrefix(value[folder:], "index.htm") {
 		pattern, _ = match.NewPattern(value[:folder]+"$", id, true)
+		c.size += folder + 1
 		patterns = append(patterns, pattern)
 	}
 	return patterns

@@ -47,25 +47,45 @@ func (g *Group) CrawlDelay() (time.Duration, Line) { return g.pace.delay, g.pace
 // Check judges a URL, as it was spelled and as a file server resolves it. The
 // longest matching rule decides, and Allow wins a tie.
 func (g *Group) Check(url URL) Result {
+	budget := match.Unlimited
+	return g.check(url, &budget)
+}
+
+// TryCheck is [Group.Check] for a file or a URL that is not trusted. It gives
+// up, with false and the zero Result, after a fixed amount of work: a few
+// milliseconds, which only hundreds of wildcards and a long URL can take.
+func (g *Group) TryCheck(url URL) (Result, bool) {
+	budget := match.Limit
+	if result := g.check(url, &budget); !budget.Spent() {
+		return result, true
+	}
+	return Result{}, false
+}
+
+func (g *Group) check(url URL, budget *match.Budget) Result {
 	var asSent *rule
 	if !isProtected(url.sent) {
-		asSent = g.longest(url.sent)
+		asSent = g.longest(url.sent, budget)
 	} else if url.AlwaysAllowed() {
 		return Result{Allowed: true}
 	}
 	result := asSent.result()
-	if !result.Allowed || url.oddities == 0 || asSent != nil && url.oddities.spelledBy(asSent.value) {
+	if !result.Allowed || url.oddities == 0 {
 		return result
 	}
-	if resolved := g.longest(url.resolved).result(); !resolved.Allowed && !isProtected(url.resolved) {
+	const escapeSteps = 16 // for each byte: a run of * makes a rule of any length match
+	if asSent != nil && (!budget.Spend(escapeSteps*len(asSent.value)) || url.oddities.spelledBy(asSent.value)) {
+		return result
+	}
+	if resolved := g.longest(url.resolved, budget).result(); !resolved.Allowed && !isProtected(url.resolved) {
 		resolved.Resolved = true
 		return resolved
 	}
 	return result
 }
 
-func (g *Group) longest(url string) *rule {
-	if id, found := match.Longest(url, g.sets...); found {
+func (g *Group) longest(url string, budget *match.Budget) *rule {
+	if id, found := match.Longest(url, budget, g.sets...); found {
 		return &g.rules[id]
 	}
 	return nil

@@ -10,6 +10,7 @@ type Pattern struct {
 	glob     string // escaped, with no run of * and none at the end
 	score    score
 	anchored bool
+	copied   bool // glob is memory of its own, not a part of the value
 }
 
 // A score orders patterns: the longer, then the preferred, then the lower id. Zero is no match.
@@ -25,6 +26,9 @@ func NewPattern(value string, id int, preferred bool) (Pattern, bool) {
 	}
 	value, anchored := strings.CutSuffix(value, "$")
 	glob := escape(value, true)
+	if glob == value {
+		glob = value // drop an equal copy
+	}
 	rank := 2 * len(glob)
 	if anchored {
 		rank += 2
@@ -35,6 +39,10 @@ func NewPattern(value string, id int, preferred bool) (Pattern, bool) {
 	for strings.Contains(glob, "**") {
 		glob = strings.ReplaceAll(glob, "**", "*")
 	}
+	copied := glob != value
+	if copied {
+		glob = strings.Clone(glob) // without the room that escaping left spare
+	}
 	glob, openEnded := strings.CutSuffix(glob, "*")
-	return Pattern{glob, score(rank)<<32 | score(math.MaxUint32-id), anchored && !openEnded}, true
+	return Pattern{glob, score(rank)<<32 | score(math.MaxUint32-id), anchored && !openEnded, copied}, true
 }

@@ -3,7 +3,8 @@
 // Patterns are compiled into one radix tree in which * is an edge. Literal
 // patterns cost one walk down the tree, however many there are. Each * that the
 // URL reaches is entered once, at its earliest position, which is always the
-// best, and scans the rest of the URL once: nothing backtracks.
+// best, and scans the rest of the URL once: nothing backtracks. A file can
+// still have very many, so a search spends from a [Budget].
 package match
 
 import (
@@ -17,6 +18,7 @@ import (
 type Set struct {
 	nodes []node
 	stars int
+	globs int // bytes of the copied globs, which labels point into
 }
 
 type node struct {
@@ -42,6 +44,11 @@ func Compile(patterns []Pattern) *Set {
 	spans := append(make([]span, 0, room), span{to: int32(len(patterns))})
 	for i := 0; i < len(s.nodes); i++ {
 		spans = s.branch(i, patterns, spans)
+	}
+	for _, p := range patterns {
+		if p.copied {
+			s.globs += len(p.glob) + len(p.glob)/8 + 8 // as the allocator rounds up
+		}
 	}
 	return s
 }
@@ -97,21 +104,26 @@ func sharedPrefix(sorted []Pattern, depth int32) string {
 	return first[:n]
 }
 
-// Size returns about how many bytes the set holds.
-func (s *Set) Size() int { return cap(s.nodes) * int(unsafe.Sizeof(node{})) }
+// Size returns about how many bytes the set holds, besides the values of its patterns.
+func (s *Set) Size() int {
+	return int(unsafe.Sizeof(*s)) + cap(s.nodes)*int(unsafe.Sizeof(node{})) + s.globs
+}
 
 // Longest returns the id of the best pattern in sets that matches url, which must come from Escape.
-// It allocates only for a set with over a thousand wildcard branches.
-func Longest(url string, sets ...*Set) (id int, found bool) {
+// It stops once the budget is spent. It allocates only for a set with over a thousand wildcard branches.
+func Longest(url string, budget *Budget, sets ...*Set) (id int, found bool) {
 	var best score
 	for _, set := range sets {
+		if !budget.Spend(setSteps + set.stars/8) { // a step for each byte of entered
+			break
+		}
 		var few [16]uint64
-		s := search{nodes: set.nodes, entered: few[:]}
+		s := search{nodes: set.nodes, entered: few[:], budget: *budget}
 		if set.stars > 64*len(few) {
 			s.entered = make([]uint64, set.stars/64+1)
 		}
 		s.walk(&set.nodes[0], url)
-		best = max(best, s.best)
+		best, *budget = max(best, s.best), s.budget
 	}
 	return best.id(), best != 0
 }
@@ -120,6 +132,7 @@ type search struct {
 	nodes   []node
 	entered []uint64
 	best    score
+	budget  Budget
 }
 
 // walk follows rest down from n, whose label is already matched.
@@ -138,7 +151,7 @@ func (s *search) walk(n *node, rest string) {
 		}
 		var matched bool
 		n = &s.nodes[n.child(rest[0])]
-		if rest, matched = strings.CutPrefix(rest, n.label); !matched {
+		if rest, matched = strings.CutPrefix(rest, n.label); !s.budget.Spend(n.steps()) || !matched {
 			return
 		}
 	}
@@ -153,20 +166,31 @@ func (s *search) scan(star *node, rest string) {
 	s.entered[word] |= bit
 
 	for chain := star.label; chain != ""; {
-		var literal string
-		var found bool
-		literal, chain, _ = strings.Cut(chain, "*")
-		if _, rest, found = strings.Cut(rest, literal); !found {
+		// A literal that is longer than rest cannot match, and may be megabytes long.
+		end := strings.IndexByte(chain[:min(len(chain), len(rest)+1)], '*')
+		if end < 0 {
+			s.budget.Spend(nodeSteps + len(rest)/16)
 			return
 		}
+		at := s.index(rest, chain[:end])
+		if at < 0 {
+			return
+		}
+		chain, rest = chain[end+1:], rest[at+end:]
 	}
 	if bits.OnesCount64(star.edges[0])+bits.OnesCount64(star.edges[1]) == 1 {
 		s.scanFor(&s.nodes[star.firstChild], rest)
 		return
 	}
+	if !s.budget.Spend(nodeSteps + len(rest)) {
+		return
+	}
 	for i := range len(rest) {
 		if star.hasEdge(rest[i]) {
 			child := &s.nodes[star.child(rest[i])]
+			if !s.budget.Spend(child.steps()) {
+				return
+			}
 			if after, matched := strings.CutPrefix(rest[i:], child.label); matched {
 				s.walk(child, after)
 			}
@@ -177,7 +201,7 @@ func (s *search) scan(star *node, rest string) {
 // scanFor is scan for a lone child, where the standard library's search is faster.
 func (s *search) scanFor(child *node, rest string) {
 	for {
-		at := strings.Index(rest, child.label)
+		at := s.index(rest, child.label)
 		if at < 0 {
 			return
 		}
@@ -185,6 +209,27 @@ func (s *search) scanFor(child *node, rest string) {
 		rest = rest[at+1:]
 	}
 }
+
+// index is strings.Index, paid for. It finds nothing once the budget is spent.
+func (s *search) index(rest, literal string) int {
+	at, scanned := strings.Index(rest, literal), len(rest)
+	if at >= 0 {
+		scanned = at + len(literal)
+	}
+	switch {
+	case len(literal) == 1 || len(literal) > len(rest):
+		scanned /= 16 // many bytes at a time, or none
+	case len(literal) > 31:
+		scanned *= 2 + len(literal)/1024 // hashed, after some whole comparisons
+	}
+	if !s.budget.Spend(nodeSteps + scanned) {
+		return -1
+	}
+	return at
+}
+
+// steps is the cost of comparing a node's label. One that is longer than any URL is not read.
+func (n *node) steps() int { return nodeSteps + min(len(n.label), 32<<10)/16 }
 
 func (n *node) hasEdge(c byte) bool { return n.edges[c>>6&1]>>(c&63)&1 != 0 }
 

@@ -35,12 +35,16 @@ func (e *Engine) Decide(now time.Time, file *robotstxt.File, r *Request, facts R
 	return j.Decision
 }
 
-// OffLimits reports whether * forbids a request's URL, whoever asks. So it does for one that is too long to check.
+// OffLimits reports whether * forbids a request's URL, whoever asks. So it does for one that is too long or too costly to check.
 func OffLimits(file *robotstxt.File, target string) bool {
 	if file == nil || file.Group("*") == nil {
 		return false
 	}
-	return len(target) > MaxURL || !file.Group("*").Check(robotstxt.NewURL(target)).Allowed
+	if len(target) > MaxURL {
+		return true
+	}
+	result, ok := file.Group("*").TryCheck(robotstxt.NewURL(target))
+	return !ok || !result.Allowed
 }
 
 // verify checks the client's name against its address.
@@ -99,7 +103,9 @@ func (j *judgement) applyFile(star *robotstxt.Group) {
 		if url.AlwaysAllowed() {
 			return
 		}
-		result = j.check(url, star)
+		var ok bool
+		result, ok = j.check(url, star)
+		j.TooLong = !ok
 	}
 	j.Line, j.Resolved = result.Line, result.Resolved
 
@@ -116,20 +122,22 @@ func (j *judgement) applyFile(star *robotstxt.Group) {
 	}
 }
 
-func (j *judgement) check(url robotstxt.URL, star *robotstxt.Group) robotstxt.Result {
-	result := j.Group.Check(url)
+// check returns false, and the zero result, if a group that has a say takes too much work.
+func (j *judgement) check(url robotstxt.URL, star *robotstxt.Group) (robotstxt.Result, bool) {
+	result, ok := j.Group.TryCheck(url)
 	switch {
+	case !ok:
 	case result.Allowed && star != nil:
-		if other := star.Check(url); !other.Allowed {
-			return other
+		if other, ok := star.TryCheck(url); !ok || !other.Allowed {
+			return other, ok
 		}
 	case !result.Allowed && j.Client.Bot != nil && j.Client.Bot.Twin != "" && j.Identity != origin.Impostor:
 		// Two crawlers share the header, and either may be asking.
 		if twin := j.file.Group(j.Client.Bot.Twin); twin != nil {
-			if other := twin.Check(url); other.Allowed {
-				return other
+			if other, ok := twin.TryCheck(url); !ok || other.Allowed {
+				return other, ok
 			}
 		}
 	}
-	return result
+	return result, ok
 }

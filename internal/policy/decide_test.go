@@ -240,3 +240,31 @@ func TestATurnComesBack(t *testing.T) {
 		}
 	}
 }
+
+func TestACostlyURLIsTooLong(t *testing.T) {
+	const tooLong = "disallowed deny 414"
+	var rules, path strings.Builder
+	for n := range 500 {
+		fmt.Fprintf(&rules, "Disallow: /*%d*az\n", n)
+		fmt.Fprintf(&path, "/%d", n)
+	}
+	costly, target := rules.String(), path.String()+strings.Repeat("a", 6000)
+	run(t, map[string]scenario{
+		"no strike": {private + costly, Engine{Punishment: oneStrike()}, []step{
+			{agent: gptbot, target: target, want: tooLong},
+			{agent: gptbot, target: target, want: tooLong},
+			{agent: gptbot, target: "/a", want: allowed},
+			{agent: gptbot, target: target, header: "X-Exempt: 1", want: exempt},
+		}},
+		"an impostor's second group": {private + costly + "User-agent: GPTBot\nAllow: /\n", Engine{Verifier: mockVerifier{}}, []step{
+			{agent: gptbot, target: target, ip: genuine, want: allowed},
+			{agent: gptbot, target: target, want: tooLong},
+		}},
+		"a twin's group": {"User-agent: Googlebot\nDisallow: /\nUser-agent: Googlebot-News\n" + costly, Engine{}, []step{
+			{agent: googlebot, target: target, want: tooLong},
+		}},
+	})
+	if file := parse(t, private+costly); !OffLimits(file, target) || OffLimits(file, "/a") {
+		t.Error("only the costly URL must be off limits")
+	}
+}

@@ -3,60 +3,87 @@ package source
 import (
 	"slices"
 	"strings"
+	"unsafe"
 
 	"github.com/caddyrobots/caddy-robots/internal/match"
 	"github.com/caddyrobots/caddy-robots/internal/syntax"
 	"github.com/caddyrobots/caddy-robots/robotstxt"
 )
 
-// maxNames keeps the header, and the work for a request, small.
+// maxNames keeps the header, and the work for a request, small. With "*", the names must fit an audience.
 const maxNames = 32
 
 var fields = [...]syntax.Field{syntax.Noindex, syntax.Nofollow, syntax.Noarchive}
 
-// Tags are a file's directives, with those for everyone first.
-type Tags []audience
-
-type audience struct {
-	name string
-	sets [len(fields)]*match.Set
+// Tags are a file's directives.
+type Tags struct {
+	names []string // "*" first
+	sets  []tagSet
+	size  int
 }
 
-type patterns [len(fields)][]match.Pattern
+// audience has a bit for each index in Tags.names.
+type audience uint64
+
+// tagKey is a directive, by its index in fields, and those whom it is for.
+type tagKey struct {
+	field    int
+	audience audience
+}
+
+// tagSet holds all patterns with one key. So a line is compiled and searched once, however many names share it.
+type tagSet struct {
+	tagKey
+	*match.Set
+}
 
 // compileTags reads the directives of a file.
 func compileTags(text string) Tags {
-	names, byName := []string{"*"}, map[string]*patterns{"*": {}}
+	t := Tags{names: []string{"*"}}
+	patterns := map[tagKey][]match.Pattern{}
 	for section := range syntax.Sections(text) {
 		own, found := patternsOf(section)
 		if !found {
 			continue
 		}
-		listed := map[string]bool{}
-		for _, line := range section.Agents {
-			name := syntax.Name(line.Value)
-			if byName[name] == nil && len(names) <= maxNames && fitsHeader(name) {
-				names, byName[name] = append(names, name), new(patterns)
-			}
-			if all := byName[name]; all != nil && !listed[name] {
-				listed[name] = true
-				for i := range fields {
-					all[i] = append(all[i], own[i]...)
+		listed := t.enrol(section.Agents)
+		for field, more := range own {
+			if key := (tagKey{field, listed}); listed != 0 && more != nil {
+				if patterns[key] == nil {
+					t.sets = append(t.sets, tagSet{tagKey: key})
 				}
+				patterns[key] = append(patterns[key], more...)
 			}
 		}
 	}
-	tags := make(Tags, len(names))
-	for i, name := range names {
-		tags[i].name = name
-		for j := range fields {
-			tags[i].sets[j] = match.Compile(byName[name][j])
-		}
+	if t.sets == nil {
+		return Tags{}
 	}
-	return tags
+	// Patterns point into the text, and so hold all of it.
+	t.size = len(text) + cap(t.sets)*int(unsafe.Sizeof(tagSet{}))
+	for i := range t.sets {
+		set := &t.sets[i]
+		set.Set = match.Compile(patterns[set.tagKey])
+		t.size += set.Size()
+	}
+	return t
 }
 
-func patternsOf(section syntax.Section) (all patterns, found bool) {
+// enrol returns the audience of a section, adding its names while there is room.
+func (t *Tags) enrol(agents []syntax.Line) (listed audience) {
+	for _, line := range agents {
+		name := syntax.Name(line.Value)
+		if len(t.names) <= maxNames && fitsHeader(name) && !slices.Contains(t.names, name) {
+			t.names = append(t.names, strings.Clone(name))
+		}
+		if i := slices.Index(t.names, name); i >= 0 {
+			listed |= 1 << i
+		}
+	}
+	return listed
+}
+
+func patternsOf(section syntax.Section) (all [len(fields)][]match.Pattern, found bool) {
 	for _, line := range section.Members {
 		if i := slices.Index(fields[:], line.Field); i >= 0 {
 			if pattern, ok := match.NewPattern(line.Value, 0, false); ok {
@@ -72,31 +99,34 @@ func fitsHeader(name string) bool {
 }
 
 // For returns the header's values for a URL, such as "noindex, nofollow" and "slurp: noarchive".
+// It returns none if they take too much work to find.
 func (t Tags) For(url robotstxt.URL) (values []string) {
-	for _, a := range t {
+	var told [len(fields)]audience
+	budget := match.Limit
+	for _, set := range t.sets {
+		if _, found := match.Longest(url.String(), &budget, set.Set); budget.Spent() {
+			return nil
+		} else if found {
+			told[set.field] |= set.audience
+		}
+	}
+	for n, name := range t.names {
 		var directives []string
-		for i, set := range a.sets {
-			if _, found := match.Longest(url.String(), set); found {
+		for i := range fields {
+			if told[i]>>n&1 != 0 {
 				directives = append(directives, strings.ToLower(fields[i].String()))
 			}
 		}
 		switch value := strings.Join(directives, ", "); {
 		case value == "":
-		case a.name == "*":
+		case name == "*":
 			values = append(values, value)
 		default:
-			values = append(values, a.name+": "+value)
+			values = append(values, name+": "+value)
 		}
 	}
 	return values
 }
 
 // Size returns about how many bytes the tags hold.
-func (t Tags) Size() (size int) {
-	for _, a := range t {
-		for _, set := range a.sets {
-			size += set.Size()
-		}
-	}
-	return size
-}
+func (t Tags) Size() int { return t.size }

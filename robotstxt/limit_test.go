@@ -1,0 +1,63 @@
+package robotstxt_test
+
+import (
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/caddyrobots/caddy-robots/robotstxt"
+)
+
+func TestTryCheckGivesUpWhereCheckStaysExact(t *testing.T) {
+	long := "/" + strings.Repeat("a", 8000)
+	for name, c := range map[string]struct{ text, url string }{
+		"scans for a literal": {numbered("Disallow: /*%d*az", 500), "/" + strings.ReplaceAll(numbered("%d", 500), "\n", "") + long},
+		"scans for any child": {numbered("Disallow: /*%[1]d*y\nDisallow: /*%[1]d*z", 500), "/" + strings.ReplaceAll(numbered("%d", 500), "\n", "") + long},
+		"long comparisons":    {"Disallow: /*z\nDisallow: /*" + long[1:4000] + "z\n", long},
+		"a long rule":         {"Allow: /" + strings.Repeat("*", 1<<20), "/a//b"},
+	} {
+		group, url := parse(t, star+c.text).Group("*"), robotstxt.NewURL(c.url)
+		if result, ok := group.TryCheck(url); ok || result != (robotstxt.Result{}) {
+			t.Errorf("%s: did not give up", name)
+		}
+		if !group.Check(url).Allowed {
+			t.Errorf("%s: Check is not exact", name)
+		}
+		short := robotstxt.NewURL("/1az")
+		if result, ok := group.TryCheck(short); !ok || result != group.Check(short) {
+			t.Errorf("%s: wrong for a short URL", name)
+		}
+	}
+}
+
+func TestTryCheckDoesNotAllocate(t *testing.T) {
+	group := parse(t, star+numbered("Disallow: /*/p%d*.html$", 200)).Group("*")
+	if allocs := testing.AllocsPerRun(10, func() { group.TryCheck(robotstxt.NewURL("/a/p17/b.html")) }); allocs != 0 {
+		t.Errorf("%v allocations", allocs)
+	}
+}
+
+func heap() int {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
+}
+
+func TestSizeIsWhatTheHeapHolds(t *testing.T) {
+	for name, text := range map[string]string{
+		"plain rules":   star + numbered("Disallow: /%d/", 20_000),
+		"escaped rules": star + numbered("Disallow: /%d"+strings.Repeat("é", 100), 3000),
+		"many sets":     strings.Repeat(numbered("User-agent: Bot%d", 200)+"Disallow: /a\n", 200) + sharedRules(200),
+		"a shared long rule": numbered("User-agent: bot%d", 500) + "Disallow: /" + strings.Repeat("é", 50_000) + "\n" +
+			numbered("User-agent: bot%[1]d\nAllow: /%[1]d", 500),
+	} {
+		before := heap()
+		file := parse(t, text)
+		held := heap() - before
+		if size := file.Size(); size < held*9/10 || size > held*3/2 || held > 25*len(text) {
+			t.Errorf("%s: a file of %d bytes holds %d, and counts %d", name, len(text), held, size)
+		}
+		runtime.KeepAlive(text)
+	}
+}
