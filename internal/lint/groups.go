@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"github.com/caddyrobots/caddy-robots/internal/agent"
+	"github.com/caddyrobots/caddy-robots/internal/match"
 	"github.com/caddyrobots/caddy-robots/internal/syntax"
 	"github.com/caddyrobots/caddy-robots/robotstxt"
 )
@@ -15,8 +16,8 @@ import (
 // Faults of names, and of how groups bear on one another.
 
 func (l *linter) groups(text string) {
+	l.invited, l.scans = invitedNames(text), scansByName(text)
 	forbidden := l.samplesOfStar(text)
-	l.invited = invitedNames(text)
 	checked := map[string]bool{}
 	var ruleless []syntax.Line // the names of the group before, if it has no rule
 	for section := range syntax.Sections(text) {
@@ -32,7 +33,7 @@ func (l *linter) groups(text string) {
 		reported := false
 		for _, line := range section.Agents {
 			name := syntax.Name(line.Value)
-			if hasSecondField(line) || checked[name] || markup.MatchString(line.Value) {
+			if hasSecondField(line) || checked[name] || hasMarkup(line.Value) {
 				continue
 			}
 			checked[name] = true
@@ -121,9 +122,45 @@ func plainName(name string) string {
 	}, strings.TrimFunc(name, func(r rune) bool { return unicode.IsPunct(r) || unicode.IsSymbol(r) }))
 }
 
+// sample is a rule, and a URL that it matches.
+type sample struct {
+	rule string
+	url  robotstxt.URL
+}
+
+func sampleOf(rule string) sample {
+	return sample{rule, robotstxt.NewURL(strings.ReplaceAll(strings.TrimSuffix(rule, "$"), "*", "x"))}
+}
+
+// check judges a sample, unless that takes too much work, alone or with all the checks before.
+func (l *linter) check(group *robotstxt.Group, scans int, s sample) (robotstxt.Result, bool) {
+	if !l.budget.Spend(match.Estimate(len(s.url.String()), scans)) {
+		return robotstxt.Result{}, false
+	}
+	return group.TryCheck(s.url)
+}
+
+// scansByName counts each name's sections and rules with a *, on which the cost of a check depends.
+func scansByName(text string) map[string]int {
+	scans := map[string]int{}
+	for section := range syntax.Sections(text) {
+		count := 1
+		for _, line := range section.Members {
+			if line.Field.IsRule() && strings.Contains(line.Value, "*") {
+				count += 1 + len(line.Value)/256 // a long rule is dear by itself
+			}
+		}
+		for _, line := range section.Agents {
+			name := syntax.Name(line.Value)
+			scans[name] = min(scans[name]+count, int(match.Limit))
+		}
+	}
+	return scans
+}
+
 // samplesOfStar returns some URLs that the * group forbids, unless it forbids
 // all: then the file is a list of guests, whose groups are meant to differ.
-func (l *linter) samplesOfStar(text string) (urls []string) {
+func (l *linter) samplesOfStar(text string) (samples []sample) {
 	const enough = 20
 	star := l.file.Group("*")
 	if star == nil || !star.Check(robotstxt.NewURL("/")).Allowed {
@@ -137,32 +174,32 @@ func (l *linter) samplesOfStar(text string) (urls []string) {
 			if line.Field != syntax.Disallow || len(line.Value) > 200 {
 				continue
 			}
-			if !star.Check(exampleOf(line.Value)).Allowed {
-				if urls = append(urls, line.Value); len(urls) == enough {
-					return urls
-				}
+			s := sampleOf(line.Value)
+			if result, ok := l.check(star, l.scans["*"], s); ok && !result.Allowed {
+				samples = append(samples, s)
+			}
+			if len(samples) == enough || l.budget.Spent() {
+				return samples
 			}
 		}
 	}
-	return urls
-}
-
-func exampleOf(rule string) robotstxt.URL {
-	return robotstxt.NewURL(strings.ReplaceAll(strings.TrimSuffix(rule, "$"), "*", "x"))
+	return samples
 }
 
 // losesStarRules finds a group that seems meant to add to *. One that repeats
 // any of its rules, or that allows everything in so many words, was thought about.
-func (l *linter) losesStarRules(line syntax.Line, name string, forbidden []string) bool {
+func (l *linter) losesStarRules(line syntax.Line, name string, forbidden []sample) bool {
 	if bot := l.readerOf(name); len(forbidden) == 0 || l.invited[name] || bot != nil && (bot.Class != agent.Crawler || bot.Traits&agent.IgnoresStar != 0) {
 		return false
 	}
-	group := l.file.Group(name)
-	if slices.ContainsFunc(forbidden, func(rule string) bool { return group.Check(exampleOf(rule)).Line.Number != 0 }) {
-		return false
+	group, scans := l.file.Group(name), l.scans[name]
+	for _, s := range forbidden {
+		if result, ok := l.check(group, scans, s); !ok || result.Line.Number != 0 {
+			return false
+		}
 	}
 	l.add(line, "loses-star-rules", serious,
-		fmt.Sprintf(`A bot's own group replaces *, so this bot may fetch what * forbids, such as "%s".`, forbidden[0]),
+		fmt.Sprintf(`A bot's own group replaces *, so this bot may fetch what * forbids, such as "%s".`, forbidden[0].rule),
 		`Repeat the rules of * in this group. If the bot may go there, say so with "Allow: /".`)
 	return true
 }

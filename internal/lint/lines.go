@@ -3,7 +3,9 @@ package lint
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/caddyrobots/caddy-robots/internal/syntax"
@@ -12,25 +14,23 @@ import (
 // Faults that show in a line by itself.
 
 var (
-	secondField = regexp.MustCompile(`(?i)[\s\p{Z}>](user-agent|(dis)?allow|crawl-delay|sitemap) ?:|(user-agent|(dis)?allow|crawl-delay|sitemap): |(dis)?allow:/`)
-	secondPath  = regexp.MustCompile(`[^\s\p{Z}][\s\p{Z}]+(/[^\s\p{Z}]|\*\.)|[,;]/`)
-	webAddress  = regexp.MustCompile(`(?i)^(https?://|www\.)[^/]*`)
-	markup      = regexp.MustCompile(`(?i)</?(br|p|pre|div|html|head|body)\b[^>]*>`)
+	secondPath = regexp.MustCompile(`[^\s\p{Z}][\s\p{Z}]+(/[^\s\p{Z}]|\*\.)|[,;]/`)
+	webAddress = regexp.MustCompile(`(?i)^(https?://|www\.)[^/]*`)
 )
 
 func (l *linter) lines(text string) {
-	inGroup, pastLimit, hasMarkup := false, false, false
+	inGroup, pastLimit, sawMarkup := false, false, false
 	for line := range syntax.Lines(text) {
 		if !pastLimit && line.End > googleLimit && line.Field.IsRule() {
 			pastLimit = true
 			l.add(line, "too-large", serious, "Google reads only the first 500 KiB. From here on it is refused URLs that it believes allowed.",
 				"Shorten the file: one rule with * can stand for many.")
 		}
-		if strings.Contains(line.Text, "<") && markup.MatchString(line.Text) {
-			if !hasMarkup {
+		if hasMarkup(line.Text) {
+			if !sawMarkup {
 				l.add(line, "web-page", serious, "The file holds HTML. A tag becomes part of the name or rule that it touches.", "Serve the file as plain text, with no tags.")
 			}
-			hasMarkup = true
+			sawMarkup = true
 			continue
 		}
 		inGroup = inGroup || line.Field == syntax.UserAgent
@@ -74,8 +74,43 @@ func (l *linter) line(line syntax.Line, inGroup bool) {
 	}
 }
 
+// hasMarkup reports whether text has a common HTML tag. A regular expression would take seconds on a long line.
+func hasMarkup(text string) bool {
+	_, text, _ = strings.Cut(text[:strings.LastIndexByte(text, '>')+1], "<")
+	for tag := range strings.SplitSeq(text, "<") {
+		tag = strings.TrimPrefix(tag, "/")
+		if end := strings.IndexFunc(tag, endsWord); end >= 0 {
+			tag = tag[:end]
+		}
+		if slices.Contains([]string{"br", "p", "pre", "div", "html", "head", "body"}, strings.ToLower(tag)) {
+			return true
+		}
+	}
+	return false
+}
+
+func endsWord(r rune) bool {
+	return r > unicode.MaxASCII || r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r)
+}
+
+// hasSecondField finds a field in a value: one that starts a word, or that has a space or a path after its colon.
 func hasSecondField(line syntax.Line) bool {
-	return strings.Contains(line.Value, ":") && secondField.MatchString(" "+line.Value)
+	for text, rest, found := strings.Cut(line.Value, ":"); found; text, rest, found = strings.Cut(rest, ":") {
+		key, spaced := strings.CutSuffix(text, " ")
+		for _, field := range []string{"user-agent", "allow", "disallow", "crawl-delay", "sitemap"} {
+			start := len(key) - len(field)
+			if start < 0 || !strings.EqualFold(key[start:], field) {
+				continue
+			}
+			before, _ := utf8.DecodeLastRuneInString(key[:start])
+			first := start == 0 && len(text)+1+len(rest) == len(line.Value)
+			startsWord := first || strings.ContainsRune(">\t\f", before) || unicode.Is(unicode.Z, before)
+			if startsWord || !spaced && (strings.HasPrefix(rest, " ") || field == "allow" && strings.HasPrefix(rest, "/")) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // spelling notes what Google forgives, and so this module, but not every crawler.
@@ -111,16 +146,24 @@ func (l *linter) unknown(line syntax.Line) {
 	}
 }
 
+func letters(s string) string {
+	return strings.Map(func(r rune) rune {
+		if r < 'a' || r > 'z' {
+			return -1
+		}
+		return r
+	}, strings.ToLower(s))
+}
+
+var fieldLetters = func() (names [syntax.Sitemap + 1]string) {
+	for field := range names {
+		names[field] = letters(syntax.Field(field).String())
+	}
+	return names
+}()
+
 // nearestField returns the field that key is a slip for, or Unknown.
 func nearestField(key string) syntax.Field {
-	letters := func(s string) string {
-		return strings.Map(func(r rune) rune {
-			if r < 'a' || r > 'z' {
-				return -1
-			}
-			return r
-		}, strings.ToLower(s))
-	}
 	if len(key) > 32 || strings.HasPrefix(key, "/") {
 		return syntax.Unknown
 	}
@@ -129,7 +172,10 @@ func nearestField(key string) syntax.Field {
 	}
 	nearest, least := syntax.Unknown, 3
 	for field := syntax.UserAgent; field <= syntax.Sitemap; field++ {
-		name := letters(field.String())
+		name := fieldLetters[field]
+		if max(len(key)-len(name), len(name)-len(key)) > min(least-1, len(name)/4) {
+			continue // too far apart in length alone
+		}
 		if distance := editDistance(key, name); distance < least && distance <= len(name)/4 {
 			nearest, least = field, distance
 		}
@@ -138,7 +184,7 @@ func nearestField(key string) syntax.Field {
 }
 
 func editDistance(a, b string) int {
-	row := make([]int, len(b)+1)
+	row := make([]int, len(b)+1, 16) // room for any field, on the stack
 	for j := range row {
 		row[j] = j
 	}

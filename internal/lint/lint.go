@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/caddyrobots/caddy-robots/internal/agent"
+	"github.com/caddyrobots/caddy-robots/internal/match"
 	"github.com/caddyrobots/caddy-robots/internal/policy"
 	"github.com/caddyrobots/caddy-robots/internal/syntax"
 	"github.com/caddyrobots/caddy-robots/robotstxt"
@@ -43,6 +44,8 @@ type Options struct {
 const (
 	mostOfAKind = 100
 	googleLimit = 500 << 10
+	// mostSteps bounds the matching for a whole file. Past it, no more groups are compared with *.
+	mostSteps = 300 * match.Limit
 )
 
 type severity bool
@@ -59,6 +62,8 @@ type linter struct {
 	report    Report
 	invited   map[string]bool
 	counts    map[kindOfFinding]int
+	scans     map[string]int // by name, for match.Estimate
+	budget    match.Budget
 }
 
 type kindOfFinding struct {
@@ -68,7 +73,7 @@ type kindOfFinding struct {
 
 // Check lints the text of a file.
 func Check(text string, catalogue *agent.Catalogue, options Options) Report {
-	l := linter{Options: options, catalogue: catalogue, report: Report{Findings: []Finding{}}, counts: map[kindOfFinding]int{}}
+	l := linter{Options: options, catalogue: catalogue, report: Report{Findings: []Finding{}}, counts: map[kindOfFinding]int{}, budget: mostSteps}
 	if l.isText(text) {
 		l.lines(text)
 		// Text that is too large to compile is never in force.

@@ -117,3 +117,14 @@ func FuzzLint(f *testing.F) {
 }
 
 var catalogue = agent.NewCatalogue()
+
+func TestMatchingIsBoundedForTheWholeFile(t *testing.T) {
+	const loser = "User-agent: GPTBot\nDisallow: /other\n"
+	// Only the last rule of * is in force, so a sample is found only if all before it are checked.
+	for count, want := range map[int]bool{10: true, 2000: false} {
+		text := star + "Allow: /a" + strings.Repeat("*", 200) + "\n" + strings.Repeat("Disallow: /"+strings.Repeat("a*", 50)+"\n", count) + "Disallow: /b\n" + loser
+		if got := summary(Check(text, catalogue, Options{})); strings.Contains(got, "loses-star-rules") != want {
+			t.Errorf("%d overridden rules: got %q", count, got)
+		}
+	}
+}
