@@ -13,9 +13,9 @@ import (
 
 // section is a group as written. Its rules are compiler.rules[from:to].
 type section struct {
-	from, to int
-	weight   int // about the bytes that a set of its rules holds
-	pace     pace
+	from, to   int
+	weight     int // about the bytes that a set of its rules holds
+	crawlDelay crawlDelay
 }
 
 // ruleWeight is what a rule adds to a set, besides its value.
@@ -32,34 +32,34 @@ type compiler struct {
 	size        int
 }
 
-// mention is a name and the sections that list it.
-type mention struct {
+// agentSections is a name and the sections that list it.
+type agentSections struct {
 	name     string
 	sections []int
 }
 
 func compile(text string) *File {
 	c := compiler{sets: map[string]*match.Set{}}
-	mentions := c.read(text)
+	agents := c.read(text)
 	c.mergeBudget = 1024 * ruleWeight
 	for _, s := range c.sections {
 		c.mergeBudget += 2 * s.weight
 	}
 	// The names with the most sections gain the most from the budget.
-	slices.SortStableFunc(mentions, func(a, b mention) int { return cmp.Compare(len(b.sections), len(a.sections)) })
+	slices.SortStableFunc(agents, func(a, b agentSections) int { return cmp.Compare(len(b.sections), len(a.sections)) })
 
-	f := &File{groups: make(map[string]*Group, len(mentions))}
-	groups := make([]Group, len(mentions))
-	for i, m := range mentions {
-		groups[i] = Group{name: m.name, rules: c.rules, sets: c.setsFor(m)}
-		c.size += len(m.name) + cap(groups[i].sets)*int(unsafe.Sizeof(groups[i].sets[0]))
-		for _, index := range m.sections {
-			groups[i].pace.merge(c.sections[index].pace)
+	f := &File{groups: make(map[string]*Group, len(agents))}
+	groups := make([]Group, len(agents))
+	for i, a := range agents {
+		groups[i] = Group{name: a.name, rules: c.rules, sets: c.setsFor(a)}
+		c.size += len(a.name) + cap(groups[i].sets)*int(unsafe.Sizeof(groups[i].sets[0]))
+		for _, index := range a.sections {
+			groups[i].crawlDelay.merge(c.sections[index].crawlDelay)
 		}
-		if m.name == "*" {
-			f.everyone = &groups[i]
+		if a.name == "*" {
+			f.star = &groups[i]
 		} else {
-			f.groups[m.name] = &groups[i]
+			f.groups[a.name] = &groups[i]
 		}
 	}
 	const mapEntry = 64
@@ -67,8 +67,8 @@ func compile(text string) *File {
 	return f
 }
 
-func (c *compiler) read(text string) []mention {
-	var mentions []mention
+func (c *compiler) read(text string) []agentSections {
+	var agents []agentSections
 	position := map[string]int{}
 	for written := range syntax.Sections(text) {
 		index := len(c.sections)
@@ -80,15 +80,15 @@ func (c *compiler) read(text string) []mention {
 			}
 			at, seen := position[name]
 			if !seen {
-				at, position[name] = len(mentions), len(mentions)
-				mentions = append(mentions, mention{name: name})
+				at, position[name] = len(agents), len(agents)
+				agents = append(agents, agentSections{name: name})
 			}
-			if m := &mentions[at]; !seen || m.sections[len(m.sections)-1] != index {
-				m.sections = append(m.sections, index)
+			if a := &agents[at]; !seen || a.sections[len(a.sections)-1] != index {
+				a.sections = append(a.sections, index)
 			}
 		}
 	}
-	return mentions
+	return agents
 }
 
 func (c *compiler) addSection(members []syntax.Line) {
@@ -99,29 +99,30 @@ func (c *compiler) addSection(members []syntax.Line) {
 			c.rules = append(c.rules, rule{line.Text, line.Value, int32(line.Number), line.Field == syntax.Allow})
 			s.weight += ruleWeight + len(line.Value)
 		} else if delay, ok := line.Delay(); ok {
-			s.pace.merge(pace{delay, Line{line.Number, line.Text}, line.Field == syntax.RequestRate})
+			s.crawlDelay.merge(crawlDelay{delay, Line{line.Number, line.Text}, line.Field == syntax.RequestRate})
 		}
 	}
 	s.to = len(c.rules)
 	c.sections = append(c.sections, s)
 }
 
-func (c *compiler) setsFor(m mention) []*match.Set {
-	slurp := strings.Contains(m.name, "slurp")
-	if len(m.sections) == 1 || c.sets[setKey(m.sections, slurp)] != nil {
-		return []*match.Set{c.set(m.sections, slurp)}
+// setsFor returns one merged set for a name, or a set for each section once mergeBudget is spent.
+func (c *compiler) setsFor(a agentSections) []*match.Set {
+	slurp := strings.Contains(a.name, "slurp")
+	if len(a.sections) == 1 || c.sets[setKey(a.sections, slurp)] != nil {
+		return []*match.Set{c.set(a.sections, slurp)}
 	}
 	weight := 0
-	for _, index := range m.sections {
+	for _, index := range a.sections {
 		weight += c.sections[index].weight
 	}
 	if weight <= c.mergeBudget {
 		c.mergeBudget -= weight
-		return []*match.Set{c.set(m.sections, slurp)}
+		return []*match.Set{c.set(a.sections, slurp)}
 	}
-	sets := make([]*match.Set, len(m.sections))
+	sets := make([]*match.Set, len(a.sections))
 	for i := range sets {
-		sets[i] = c.set(m.sections[i:i+1], slurp)
+		sets[i] = c.set(a.sections[i:i+1], slurp)
 	}
 	return sets
 }

@@ -21,9 +21,9 @@ var ErrTooLarge = errors.New("robots.txt is larger than the limit of 4 MiB")
 
 // File is a compiled robots.txt.
 type File struct {
-	groups   map[string]*Group
-	everyone *Group
-	size     int
+	groups map[string]*Group
+	star   *Group
+	size   int
 }
 
 // Parse compiles a file. Its only error is [ErrTooLarge].
@@ -38,7 +38,7 @@ func Parse(body []byte) (*File, error) {
 // says nothing. It does not fall back: ask for "*" to get the default group.
 func (f *File) Group(name string) *Group {
 	if name == "*" {
-		return f.everyone
+		return f.star
 	}
 	if len(f.groups) == 0 { // as in many small files
 		return nil

@@ -8,10 +8,10 @@ import (
 
 // Group is all that a file says to one name, its repeated groups merged.
 type Group struct {
-	name  string
-	rules []rule // of the whole file; sets refer to them by index
-	sets  []*match.Set
-	pace  pace
+	name       string
+	rules      []rule // of the whole file; sets refer to them by index
+	sets       []*match.Set
+	crawlDelay crawlDelay
 }
 
 // Line is a line of the file. The zero value is no line.
@@ -42,7 +42,7 @@ func (g *Group) Name() string { return g.name }
 // CrawlDelay returns the time to leave between requests, and the line that asks
 // for it. Of several lines the shortest holds, and Request-rate counts only
 // where there is no Crawl-delay.
-func (g *Group) CrawlDelay() (time.Duration, Line) { return g.pace.delay, g.pace.line }
+func (g *Group) CrawlDelay() (time.Duration, Line) { return g.crawlDelay.delay, g.crawlDelay.line }
 
 // Check judges a URL, as it was spelled and as a file server resolves it. The
 // longest matching rule decides, and Allow wins a tie.
@@ -64,20 +64,20 @@ func (g *Group) TryCheck(url URL) (Result, bool) {
 
 func (g *Group) check(url URL, budget *match.Budget) Result {
 	var asSent *rule
-	if !isProtected(url.sent) {
+	if !isExempt(url.sent) {
 		asSent = g.longest(url.sent, budget)
 	} else if url.AlwaysAllowed() {
 		return Result{Allowed: true}
 	}
 	result := asSent.result()
-	if !result.Allowed || url.oddities == 0 {
+	if !result.Allowed || url.quirks == 0 {
 		return result
 	}
 	const escapeSteps = 16 // for each byte: a run of * makes a rule of any length match
-	if asSent != nil && (!budget.Spend(escapeSteps*len(asSent.value)) || url.oddities.spelledBy(asSent.value)) {
+	if asSent != nil && (!budget.Spend(escapeSteps*len(asSent.value)) || url.quirks.allowedBy(asSent.value)) {
 		return result
 	}
-	if resolved := g.longest(url.resolved, budget).result(); !resolved.Allowed && !isProtected(url.resolved) {
+	if resolved := g.longest(url.resolved, budget).result(); !resolved.Allowed && !isExempt(url.resolved) {
 		resolved.Resolved = true
 		return resolved
 	}
@@ -98,19 +98,20 @@ func (r *rule) result() Result {
 	return Result{Line: Line{int(r.line), r.text}, Allowed: r.allow}
 }
 
-type pace struct {
+type crawlDelay struct {
 	delay    time.Duration
 	line     Line
 	fromRate bool
 }
 
-func (p *pace) merge(other pace) {
+// merge keeps the delay that applies: Crawl-delay before Request-rate, and then the shorter.
+func (p *crawlDelay) merge(other crawlDelay) {
 	if other.line.Number == 0 {
 		return
 	}
-	outranks := p.fromRate && !other.fromRate
+	beatsRate := p.fromRate && !other.fromRate
 	shorter := p.fromRate == other.fromRate && other.delay < p.delay
-	if p.line.Number == 0 || outranks || shorter {
+	if p.line.Number == 0 || beatsRate || shorter {
 		*p = other
 	}
 }

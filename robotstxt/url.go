@@ -10,14 +10,14 @@ import (
 // URL is a request's path and query, prepared for any number of groups.
 type URL struct {
 	sent, resolved string
-	oddities       oddities
+	quirks         quirks
 }
 
-// oddities are the spellings that a file server resolves away.
-type oddities uint8
+// quirks is a bit set of the non-canonical forms in a URL that a file server resolves, such as "//".
+type quirks uint8
 
 const (
-	doubleSlash oddities = 1 << iota
+	doubleSlash quirks = 1 << iota
 	escapedSlash
 	emptyQuery
 	dotSegment
@@ -32,11 +32,11 @@ func NewURL(target string) URL {
 	}
 	sent := match.Escape(originForm(target))
 	file, query, hasQuery := strings.Cut(sent, "?")
-	odd := pathOddities(file)
+	q := pathQuirks(file)
 	if hasQuery && query == "" {
-		odd |= emptyQuery
+		q |= emptyQuery
 	}
-	if odd == 0 {
+	if q == 0 {
 		return URL{sent: sent, resolved: sent}
 	}
 	file = strings.ReplaceAll(file, "%2F", "/")
@@ -47,10 +47,10 @@ func NewURL(target string) URL {
 	if query != "" {
 		resolved += "?" + query
 	}
-	return URL{sent, resolved, odd}
+	return URL{sent, resolved, q}
 }
 
-// isPlain tells in one pass that a target has nothing to escape or resolve, as most have not.
+// isPlain reports in one pass whether a target has nothing to escape or resolve, which is the usual case.
 func isPlain(target string) bool {
 	if target == "" || target[0] != '/' || target[len(target)-1] == '?' {
 		return false
@@ -77,32 +77,32 @@ func originForm(target string) string {
 	return "/" + strings.TrimPrefix(target, "/")
 }
 
-func pathOddities(file string) (odd oddities) {
+func pathQuirks(file string) (q quirks) {
 	if strings.Contains(file, "//") {
-		odd |= doubleSlash
+		q |= doubleSlash
 	}
 	if strings.IndexByte(file, '%') >= 0 && strings.Contains(file, "%2F") {
-		odd |= escapedSlash
+		q |= escapedSlash
 		file = strings.ReplaceAll(file, "%2F", "/")
 	}
 	if strings.Contains(file, "/.") {
 		for segment := range strings.SplitSeq(file, "/") {
 			if segment == "." || segment == ".." {
-				odd |= dotSegment
+				q |= dotSegment
 			}
 		}
 	}
-	return odd
+	return q
 }
 
-// spelledBy reports whether an Allow asks for these very oddities. None can ask
-// for a dot segment, which could lead anywhere.
-func (o oddities) spelledBy(value string) bool {
-	spelled := pathOddities(match.Escape(value)) &^ dotSegment
+// allowedBy reports whether an Allow's value has all these quirks itself, as "Allow: /a//b" does.
+// A dot segment is never allowed, because it could lead anywhere.
+func (q quirks) allowedBy(value string) bool {
+	written := pathQuirks(match.Escape(value)) &^ dotSegment
 	if strings.Contains(value, "?") {
-		spelled |= emptyQuery
+		written |= emptyQuery
 	}
-	return o&^spelled == 0
+	return q&^written == 0
 }
 
 // String returns the path and query in the spelling that rules are compared with.
@@ -113,12 +113,12 @@ func (u URL) IsRobotsTxt() bool { return isRobotsTxt(u.sent) }
 
 // AlwaysAllowed reports whether no rule can forbid the URL: it is /robots.txt,
 // or an ACME challenge, without which the site would lose its certificate.
-func (u URL) AlwaysAllowed() bool { return isProtected(u.sent) && isProtected(u.resolved) }
+func (u URL) AlwaysAllowed() bool { return isExempt(u.sent) && isExempt(u.resolved) }
 
 func isRobotsTxt(url string) bool {
 	return url == "/robots.txt" || strings.HasPrefix(url, "/robots.txt?")
 }
 
-func isProtected(url string) bool {
+func isExempt(url string) bool {
 	return isRobotsTxt(url) || strings.HasPrefix(url, "/.well-known/acme-challenge/")
 }
