@@ -15,20 +15,20 @@ import (
 
 // Faults of names, and of how groups bear on one another.
 
-func (l *linter) groups(text string) {
-	l.invited, l.scans = invitedNames(text), scansByName(text)
-	forbidden := l.samplesOfStar(text)
+func (l *linter) checkGroups(text string) {
+	l.allowedAll, l.scans = namesAllowedAll(text), scansByName(text)
+	forbidden := l.sampleStarDisallows(text)
 	checked := map[string]bool{}
 	var ruleless []syntax.Line // the names of the group before, if it has no rule
 	for section := range syntax.Sections(text) {
 		if ruleless != nil && !slices.EqualFunc(ruleless, section.Agents, sameName) {
-			l.mergedAtGoogle(ruleless, section.Agents[0])
+			l.reportMergedAtGoogle(ruleless, section.Agents[0])
 		}
 		if ruleless = nil; !section.HasRule() {
 			ruleless = slices.Clone(section.Agents)
 		}
-		l.strandedStar(section)
-		l.delays(section)
+		l.checkStarBeforeGap(section)
+		l.checkDelays(section)
 
 		reported := false
 		for _, line := range section.Agents {
@@ -37,8 +37,8 @@ func (l *linter) groups(text string) {
 				continue
 			}
 			checked[name] = true
-			if l.bindsSomeone(line, name) && !reported {
-				reported = l.losesStarRules(line, name, forbidden)
+			if l.checkName(line, name) && !reported {
+				reported = l.checkLostStarRules(line, name, forbidden)
 			}
 		}
 	}
@@ -48,17 +48,17 @@ func sameName(a, b syntax.Line) bool { return syntax.Name(a.Value) == syntax.Nam
 
 func isStar(line syntax.Line) bool { return syntax.Name(line.Value) == "*" }
 
-// readerOf returns the catalogued bot that looks for this name, or nil.
-func (l *linter) readerOf(name string) *agent.Bot {
+// botNamed returns the catalogued bot that looks for this name, or nil.
+func (l *linter) botNamed(name string) *agent.Bot {
 	if name == "yandex" {
 		name = "YandexBot"
 	}
 	return l.catalogue.Lookup(name)
 }
 
-func (l *linter) mergedAtGoogle(names []syntax.Line, next syntax.Line) {
+func (l *linter) reportMergedAtGoogle(names []syntax.Line, next syntax.Line) {
 	bindsGoogle := slices.ContainsFunc(names, func(line syntax.Line) bool {
-		bot := l.readerOf(syntax.Name(line.Value))
+		bot := l.botNamed(syntax.Name(line.Value))
 		return isStar(line) || bot != nil && bot.Operator == "Google"
 	})
 	l.add(names[0], "merged-group", severity(bindsGoogle),
@@ -66,8 +66,8 @@ func (l *linter) mergedAtGoogle(names []syntax.Line, next syntax.Line) {
 		`End the group with an empty "Disallow:".`)
 }
 
-// strandedStar finds a * that a gap sets apart from the next name, and that still gets its "Disallow: /".
-func (l *linter) strandedStar(section syntax.Section) {
+// checkStarBeforeGap reports a * that looks like an empty group, but shares the "Disallow: /" of the next name.
+func (l *linter) checkStarBeforeGap(section syntax.Section) {
 	i := slices.IndexFunc(section.Agents, isStar)
 	if i < 0 || i == len(section.Agents)-1 {
 		return
@@ -81,14 +81,14 @@ func (l *linter) strandedStar(section syntax.Section) {
 	}
 }
 
-// bindsSomeone reports whether a client could have this name, and notes why if none could.
-func (l *linter) bindsSomeone(line syntax.Line, name string) bool {
-	bot := l.readerOf(name)
+// checkName reports a name that no client can have, and returns false for it.
+func (l *linter) checkName(line syntax.Line, name string) bool {
+	bot := l.botNamed(name)
 	firstWord, _, _ := strings.Cut(strings.ReplaceAll(name, ",", " "), " ")
-	switch firstBot := l.readerOf(firstWord); {
+	switch firstBot := l.botNamed(firstWord); {
 	case name == "*":
 	case name == "":
-		l.add(line, "unmatched-name", serious, "This line names nobody.", write(syntax.UserAgent, "*"))
+		l.add(line, "unmatched-name", serious, "This line names nobody.", fixWrite(syntax.UserAgent, "*"))
 	case agent.IsBrowserWord(name):
 		l.add(line, "browser-name", serious, fmt.Sprintf(`The name is read as "%s", a word in browsers' headers. People are never bound, so it binds nobody.`, name),
 			"Write the bot's own product name, and not its whole header.")
@@ -97,23 +97,23 @@ func (l *linter) bindsSomeone(line syntax.Line, name string) bool {
 			"Keep it as an opt-out. To refuse requests, name the crawler.")
 	case bot != nil:
 		return true
-	case l.readerOf(plainName(name)) != nil:
-		meant := l.readerOf(plainName(name)).Name
-		l.add(line, "unmatched-name", serious, fmt.Sprintf("The punctuation is part of the name, so this is not the group of %s.", meant), write(syntax.UserAgent, meant))
-	case strings.Contains(name, ",") || firstBot != nil && l.readerOf(name[strings.LastIndexByte(name, ' ')+1:]) != nil:
+	case l.botNamed(trimPunctuation(name)) != nil:
+		meant := l.botNamed(trimPunctuation(name)).Name
+		l.add(line, "unmatched-name", serious, fmt.Sprintf("The punctuation is part of the name, so this is not the group of %s.", meant), fixWrite(syntax.UserAgent, meant))
+	case strings.Contains(name, ",") || firstBot != nil && l.botNamed(name[strings.LastIndexByte(name, ' ')+1:]) != nil:
 		l.add(line, "unmatched-name", serious, "The whole value is one name, which no client has.", "Give each name a User-agent line of its own.")
 	case strings.Contains(name, "*"):
 		l.add(line, "unmatched-name", serious, "A name takes no wildcard, so no client has this one.", "Write each bot's whole name, or * alone.")
 	case firstBot != nil && strings.ContainsAny(name[len(firstWord):], "(0123456789"):
-		l.add(line, "unmatched-name", serious, fmt.Sprintf("The whole value is one name, so this is not the group of %s.", firstBot.Name), write(syntax.UserAgent, firstBot.Name))
+		l.add(line, "unmatched-name", serious, fmt.Sprintf("The whole value is one name, so this is not the group of %s.", firstBot.Name), fixWrite(syntax.UserAgent, firstBot.Name))
 	default:
 		return true
 	}
 	return false
 }
 
-// plainName undoes what copying from a page or a list adds to a name.
-func plainName(name string) string {
+// trimPunctuation removes the quotes, bullets and typographic dashes that come with a name copied from a page.
+func trimPunctuation(name string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.Is(unicode.Pd, r) {
 			return '-'
@@ -158,9 +158,9 @@ func scansByName(text string) map[string]int {
 	return scans
 }
 
-// samplesOfStar returns some URLs that the * group forbids, unless it forbids
+// sampleStarDisallows returns some URLs that the * group forbids, unless it forbids
 // all: then the file is a list of guests, whose groups are meant to differ.
-func (l *linter) samplesOfStar(text string) (samples []sample) {
+func (l *linter) sampleStarDisallows(text string) (samples []sample) {
 	const enough = 20
 	star := l.file.Group("*")
 	if star == nil || !star.Check(robotstxt.NewURL("/")).Allowed {
@@ -186,10 +186,10 @@ func (l *linter) samplesOfStar(text string) (samples []sample) {
 	return samples
 }
 
-// losesStarRules finds a group that seems meant to add to *. One that repeats
+// checkLostStarRules finds a group that seems meant to add to *. One that repeats
 // any of its rules, or that allows everything in so many words, was thought about.
-func (l *linter) losesStarRules(line syntax.Line, name string, forbidden []sample) bool {
-	if bot := l.readerOf(name); len(forbidden) == 0 || l.invited[name] || bot != nil && (bot.Class != agent.Crawler || bot.Traits&agent.IgnoresStar != 0) {
+func (l *linter) checkLostStarRules(line syntax.Line, name string, forbidden []sample) bool {
+	if bot := l.botNamed(name); len(forbidden) == 0 || l.allowedAll[name] || bot != nil && (bot.Class != agent.Crawler || bot.Traits&agent.IgnoresStar != 0) {
 		return false
 	}
 	group, scans := l.file.Group(name), l.scans[name]
@@ -204,50 +204,50 @@ func (l *linter) losesStarRules(line syntax.Line, name string, forbidden []sampl
 	return true
 }
 
-// invitedNames returns the names whose only Disallow is an empty one. "Allow: /" needs no list, as it matches.
-func invitedNames(text string) map[string]bool {
+// namesAllowedAll returns the names whose only Disallow is an empty one. "Allow: /" needs no list, as it matches.
+func namesAllowedAll(text string) map[string]bool {
 	isEmpty := func(line syntax.Line) bool { return line.Field.IsRule() && line.Value == "" }
 	forbids := func(line syntax.Line) bool { return line.Field == syntax.Disallow && line.Value != "" }
-	invited := map[string]bool{}
+	allowedAll := map[string]bool{}
 	for section := range syntax.Sections(text) {
 		if slices.ContainsFunc(section.Members, isEmpty) && !slices.ContainsFunc(section.Members, forbids) {
 			for _, line := range section.Agents {
-				invited[syntax.Name(line.Value)] = true
+				allowedAll[syntax.Name(line.Value)] = true
 			}
 		}
 	}
-	return invited
+	return allowedAll
 }
 
-func (l *linter) delays(section syntax.Section) {
+func (l *linter) checkDelays(section syntax.Section) {
 	// A long delay for one unwanted bot is usually meant.
 	tooLong, bindsSearch := time.Hour-1, false
-	var ignorer *agent.Bot
+	var ignoresDelay *agent.Bot
 	for _, line := range section.Agents {
-		bot := l.readerOf(syntax.Name(line.Value))
+		bot := l.botNamed(syntax.Name(line.Value))
 		if isStar(line) || bot != nil && bot.Traits&agent.SearchEngine != 0 {
 			tooLong, bindsSearch = time.Minute, true
 		}
-		if ignorer == nil && bot != nil && bot.Traits&agent.IgnoresCrawlDelay != 0 {
-			ignorer = bot
+		if ignoresDelay == nil && bot != nil && bot.Traits&agent.IgnoresCrawlDelay != 0 {
+			ignoresDelay = bot
 		}
 	}
 	inForce := l.delaysInForce(section)
 	for _, line := range section.Members {
 		delay, _ := line.Delay()
-		if delay > 0 && ignorer != nil {
+		if delay > 0 && ignoresDelay != nil {
 			l.add(line, "ignored-delay", serious,
-				fmt.Sprintf("%s does not read this line. As the group names it, it gets 429s, and days of those take a site out of its index.", ignorer.Name),
-				fmt.Sprintf("Remove the line from the group of %s, unless you mean to slow it by force.", ignorer.Name))
+				fmt.Sprintf("%s does not read this line. As the group names it, it gets 429s, and days of those take a site out of its index.", ignoresDelay.Name),
+				fmt.Sprintf("Remove the line from the group of %s, unless you mean to slow it by force.", ignoresDelay.Name))
 		}
 		if delay > tooLong && inForce[line.Number] {
 			l.add(line, "long-delay", severity(bindsSearch), fmt.Sprintf("A crawler can fetch %s, which is too few to keep a site indexed.", pagesADay(delay)),
-				"The unit is seconds. "+write(syntax.CrawlDelay, "10"))
+				"The unit is seconds. "+fixWrite(syntax.CrawlDelay, "10"))
 		}
 	}
 }
 
-// delaysInForce returns the numbers of the lines that pace a section's names.
+// delaysInForce returns the numbers of the lines that set the delay of a section's names.
 func (l *linter) delaysInForce(section syntax.Section) map[int]bool {
 	numbers := map[int]bool{}
 	for _, name := range section.Agents {

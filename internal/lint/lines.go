@@ -11,14 +11,12 @@ import (
 	"github.com/caddyrobots/caddy-robots/internal/syntax"
 )
 
-// Faults that show in a line by itself.
-
 var (
 	secondPath = regexp.MustCompile(`[^\s\p{Z}][\s\p{Z}]+(/[^\s\p{Z}]|\*\.)|[,;]/`)
 	webAddress = regexp.MustCompile(`(?i)^(https?://|www\.)[^/]*`)
 )
 
-func (l *linter) lines(text string) {
+func (l *linter) checkLines(text string) {
 	inGroup, pastLimit, sawMarkup := false, false, false
 	for line := range syntax.Lines(text) {
 		if !pastLimit && line.End > googleLimit && line.Field.IsRule() {
@@ -34,20 +32,20 @@ func (l *linter) lines(text string) {
 			continue
 		}
 		inGroup = inGroup || line.Field == syntax.UserAgent
-		l.line(line, inGroup)
+		l.checkLine(line, inGroup)
 	}
 }
 
-func (l *linter) line(line syntax.Line, inGroup bool) {
+func (l *linter) checkLine(line syntax.Line, inGroup bool) {
 	if line.Field == syntax.Unknown {
-		l.unknown(line)
+		l.checkUnknown(line)
 		return
 	}
 	if hasSecondField(line) {
 		l.add(line, "two-fields", serious, "The second field is not read: it counts as part of the first one's value.", "Put each field on a line of its own.")
 		return
 	}
-	if l.spelling(line); line.Field.InGroup() && !inGroup {
+	if l.checkSpelling(line); line.Field.InGroup() && !inGroup {
 		if line.Value != "" {
 			l.add(line, "before-any-group", severity(line.Field <= syntax.RequestRate), "No User-agent line comes before this one, so it binds nobody.",
 				`Put "User-agent: *" above it.`)
@@ -56,15 +54,15 @@ func (l *linter) line(line syntax.Line, inGroup bool) {
 	}
 	switch line.Field {
 	case syntax.Allow, syntax.Disallow:
-		l.rule(line)
+		l.checkRule(line)
 	case syntax.CrawlDelay, syntax.RequestRate:
-		l.delayValue(line)
+		l.checkDelayValue(line)
 	case syntax.Noindex, syntax.Nofollow, syntax.Noarchive:
 		if !l.RobotsTag {
 			l.add(line, "not-enforced", note, fmt.Sprintf("Search engines do not read %s in robots.txt.", line.Field),
 				"Set the option x_robots_tag, which sends it as a header.")
 		} else if line.Value != "" && !strings.ContainsAny(line.Value[:1], "/*") {
-			l.add(line, "no-leading-slash", note, "This line matches nothing: a path must start with / or *.", write(line.Field, rooted(webAddress.ReplaceAllString(line.Value, ""))))
+			l.add(line, "no-leading-slash", note, "This line matches nothing: a path must start with / or *.", fixWrite(line.Field, withLeadingSlash(webAddress.ReplaceAllString(line.Value, ""))))
 		}
 	case syntax.VisitTime:
 		l.add(line, "not-enforced", note, "Visit-time is not enforced: bots are served at any hour.", "Limit their load with Crawl-delay.")
@@ -113,21 +111,21 @@ func hasSecondField(line syntax.Line) bool {
 	return false
 }
 
-// spelling notes what Google forgives, and so this module, but not every crawler.
-func (l *linter) spelling(line syntax.Line) {
+// checkSpelling reports typos that Google and this module accept, but other crawlers may not.
+func (l *linter) checkSpelling(line syntax.Line) {
 	proper := line.Field.String()
 	switch _, rest, glued := strings.Cut(strings.ToLower(line.Key), strings.ToLower(proper)+" "); {
 	case glued && rest != "":
 		l.add(line, "misspelt", severity(line.Field <= syntax.RequestRate), fmt.Sprintf(`The colon is misplaced, so the value is taken to be "%s".`, syntax.Clip(line.Value)),
-			write(line.Field, syntax.TrimSpace(line.Text[len(proper):])))
+			fixWrite(line.Field, syntax.TrimSpace(line.Text[len(proper):])))
 	case !strings.EqualFold(line.Key, proper):
-		l.add(line, "misspelt", note, fmt.Sprintf("This is read as %s, here and at Google. Other crawlers may skip it.", proper), write(line.Field, line.Value))
+		l.add(line, "misspelt", note, fmt.Sprintf("This is read as %s, here and at Google. Other crawlers may skip it.", proper), fixWrite(line.Field, line.Value))
 	case !strings.Contains(line.Text, ":"):
-		l.add(line, "misspelt", note, "The missing colon is forgiven, here and at Google. Other crawlers may skip the line.", write(line.Field, line.Value))
+		l.add(line, "misspelt", note, "The missing colon is forgiven, here and at Google. Other crawlers may skip the line.", fixWrite(line.Field, line.Value))
 	}
 }
 
-func (l *linter) unknown(line syntax.Line) {
+func (l *linter) checkUnknown(line syntax.Line) {
 	key, value := line.Key, line.Value
 	if key == "" {
 		// Also a colon of full width, or = in its place.
@@ -136,9 +134,9 @@ func (l *linter) unknown(line syntax.Line) {
 	}
 	switch field := nearestField(key); {
 	case field == syntax.UserAgent:
-		l.add(line, "misspelt", serious, "This line is skipped, so the rules below it join the group above, if there is one.", write(field, value))
+		l.add(line, "misspelt", serious, "This line is skipped, so the rules below it join the group above, if there is one.", fixWrite(field, value))
 	case field != syntax.Unknown:
-		l.add(line, "misspelt", severity(field <= syntax.RequestRate && value != ""), "This line is skipped.", write(field, value))
+		l.add(line, "misspelt", severity(field <= syntax.RequestRate && value != ""), "This line is skipped.", fixWrite(field, value))
 	case strings.HasPrefix(line.Text, "/") && !strings.HasPrefix(line.Text, "//") && !strings.HasPrefix(line.Text, "/*"):
 		l.add(line, "unknown-field", serious, "A path with no field before it is skipped.", `Put "Disallow:" or "Allow:" before it, on the same line.`)
 	default:
@@ -201,16 +199,16 @@ func editDistance(a, b string) int {
 	return row[len(b)]
 }
 
-func (l *linter) rule(line syntax.Line) {
+func (l *linter) checkRule(line syntax.Line) {
 	value := line.Value
 	switch {
 	case value == "":
 	case value[0] != '/' && webAddress.MatchString(value):
 		host := webAddress.FindString(value)
 		l.add(line, "url-as-rule", serious, "This rule matches nothing: it is compared with the path, which has no scheme or host.",
-			write(line.Field, rooted(value[len(host):]))+" Do so only in the robots.txt of "+syntax.Clip(host)+".")
+			fixWrite(line.Field, withLeadingSlash(value[len(host):]))+" Do so only in the robots.txt of "+syntax.Clip(host)+".")
 	case value[0] != '/' && value[0] != '*':
-		l.add(line, "no-leading-slash", serious, "This rule matches nothing: a path must start with / or *.", write(line.Field, rooted(value)))
+		l.add(line, "no-leading-slash", serious, "This rule matches nothing: a path must start with / or *.", fixWrite(line.Field, withLeadingSlash(value)))
 	case strings.ContainsAny(value, " \t\u00a0,;") && secondPath.MatchString(value):
 		l.add(line, "two-paths", serious, "The whole value is one path, separator included, so neither path is matched.", "Give each path a line of its own.")
 	case !utf8.ValidString(value):
@@ -222,8 +220,8 @@ func (l *linter) rule(line syntax.Line) {
 	}
 }
 
-// rooted guesses what a path with no leading slash was meant to be.
-func rooted(value string) string {
+// withLeadingSlash guesses what a path with no leading slash was meant to be.
+func withLeadingSlash(value string) string {
 	value = strings.TrimLeft(strings.Trim(value, `"'“”`), "^: ")
 	switch value = strings.TrimPrefix(strings.ReplaceAll(value, `\`, "/"), "./"); {
 	case strings.HasPrefix(value, "/"):
@@ -238,7 +236,7 @@ func rooted(value string) string {
 	return "/" + value
 }
 
-func (l *linter) delayValue(line syntax.Line) {
+func (l *linter) checkDelayValue(line syntax.Line) {
 	if _, ok := line.Delay(); ok {
 		return
 	}
@@ -246,10 +244,10 @@ func (l *linter) delayValue(line syntax.Line) {
 	rate.Value, _, _ = strings.Cut(line.Value, " ")
 	switch _, rateOK := rate.Delay(); {
 	case line.Field == syntax.CrawlDelay:
-		l.add(line, "bad-delay", serious, "This is no number of seconds, so no delay comes of it.", write(line.Field, "10"))
+		l.add(line, "bad-delay", serious, "This is no number of seconds, so no delay comes of it.", fixWrite(line.Field, "10"))
 	case rateOK:
-		l.add(line, "not-enforced", note, "A rate for some hours only is not enforced.", "For all day: "+write(line.Field, rate.Value))
+		l.add(line, "not-enforced", note, "A rate for some hours only is not enforced.", "For all day: "+fixWrite(line.Field, rate.Value))
 	default:
-		l.add(line, "bad-delay", serious, "This is not requests/time, so no delay comes of it.", write(line.Field, "1/10s"))
+		l.add(line, "bad-delay", serious, "This is not requests/time, so no delay comes of it.", fixWrite(line.Field, "1/10s"))
 	}
 }

@@ -42,7 +42,7 @@ type Options struct {
 }
 
 const (
-	mostOfAKind = 100
+	maxPerKind  = 100
 	googleLimit = 500 << 10
 	// mostSteps bounds the matching for a whole file. Past it, no more groups are compared with *.
 	mostSteps = 300 * match.Limit
@@ -57,29 +57,29 @@ const (
 
 type linter struct {
 	Options
-	catalogue *agent.Catalogue
-	file      *robotstxt.File
-	report    Report
-	invited   map[string]bool
-	counts    map[kindOfFinding]int
-	scans     map[string]int // by name, for match.Estimate
-	budget    match.Budget
+	catalogue  *agent.Catalogue
+	file       *robotstxt.File
+	report     Report
+	allowedAll map[string]bool
+	counts     map[countKey]int
+	scans      map[string]int // by name, for match.Estimate
+	budget     match.Budget
 }
 
-type kindOfFinding struct {
+type countKey struct {
 	kind     string
 	severity severity
 }
 
 // Check lints the text of a file.
 func Check(text string, catalogue *agent.Catalogue, options Options) Report {
-	l := linter{Options: options, catalogue: catalogue, report: Report{Findings: []Finding{}}, counts: map[kindOfFinding]int{}, budget: mostSteps}
+	l := linter{Options: options, catalogue: catalogue, report: Report{Findings: []Finding{}}, counts: map[countKey]int{}, budget: mostSteps}
 	if l.isText(text) {
-		l.lines(text)
+		l.checkLines(text)
 		// Text that is too large to compile is never in force.
 		if l.file, _ = robotstxt.Parse([]byte(text)); l.file != nil {
-			l.groups(text)
-			l.searchEngines()
+			l.checkGroups(text)
+			l.checkSearchEngines()
 		}
 	}
 	slices.SortStableFunc(l.report.Findings, func(a, b Finding) int { return cmp.Compare(a.Line, b.Line) })
@@ -98,16 +98,16 @@ func MostSerious(findings []Finding, count int) []Finding {
 }
 
 func (l *linter) add(line syntax.Line, kind string, s severity, effect, fix string) {
-	key := kindOfFinding{kind, s}
-	if l.counts[key]++; l.counts[key] > mostOfAKind {
+	key := countKey{kind, s}
+	if l.counts[key]++; l.counts[key] > maxPerKind {
 		l.report.Omitted++
 		return
 	}
 	l.report.Findings = append(l.report.Findings, Finding{line.Number, syntax.Clip(line.Text), kind, bool(s), effect, fix})
 }
 
-// write is the fix that replaces a line.
-func write(field syntax.Field, value string) string {
+// fixWrite returns the advice to replace a line: Write "Disallow: /a".
+func fixWrite(field syntax.Field, value string) string {
 	return fmt.Sprintf(`Write "%s".`, strings.TrimSpace(field.String()+": "+syntax.Clip(value)))
 }
 
@@ -128,7 +128,7 @@ func (l *linter) isText(text string) bool {
 	return false
 }
 
-func (l *linter) searchEngines() {
+func (l *linter) checkSearchEngines() {
 	var shutOut []string
 	var line robotstxt.Line
 	for _, name := range []string{"Googlebot", "bingbot"} {

@@ -1,5 +1,5 @@
-// Package lru is a bounded table for many goroutines: when it is full, the least
-// recently used entry goes. It runs no goroutine and reads no clock.
+// Package lru is a bounded map that is safe for concurrent use. When it is full, it evicts
+// the least recently used entry. It runs no goroutine and reads no clock.
 package lru
 
 import (
@@ -44,7 +44,7 @@ func (t *Table[K, V]) lock(key K) *shard[K, V] {
 	return s
 }
 
-// Get returns the value of key, and counts as a use.
+// Get returns the value of key, and marks it as recently used.
 func (t *Table[K, V]) Get(key K) (V, bool) {
 	s := t.lock(key)
 	defer s.mu.Unlock()
@@ -68,7 +68,7 @@ func (t *Table[K, V]) Update(key K, change func(V) (V, bool)) (dropped bool) {
 	return changed && s.entries.Add(key, value)
 }
 
-// Resize changes the bound, and drops what no longer fits.
+// Resize changes the capacity, and evicts what no longer fits.
 func (t *Table[K, V]) Resize(size int) {
 	for i := range t.shards {
 		s := &t.shards[i]

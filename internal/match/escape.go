@@ -21,7 +21,7 @@ func byteSet(members string) (set [256]bool) {
 // IsLiteral reports whether Escape leaves a byte as it is, wherever it stands.
 func IsLiteral(c byte) bool { return isLiteral[c] }
 
-// Escape returns the one spelling in which URLs and rules are compared (RFC 9309,
+// Escape returns the canonical form in which URLs and rules are compared (RFC 9309,
 // 2.2.2): unreserved characters bare, reserved ones as written, all else escaped
 // in upper case. The result is ASCII, with no * or $.
 func Escape(s string) string { return escape(s, false) }

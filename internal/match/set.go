@@ -26,24 +26,24 @@ type node struct {
 	// "a*b*" that all patterns below it have after that star.
 	label      string
 	edges      [2]uint64 // the first bytes of the literal children, which are ASCII
-	open       score     // the best pattern that ends here
+	prefix     score     // the best pattern that ends here
 	exact      score     // the best that ends here with $
 	firstChild int32
 	star       int32 // the child behind a *, or 0
 	starNumber int32 // of a star, its bit in search.entered
 }
 
-// span is the work left for a node: patterns that agree up to depth.
+// span is the range of sorted patterns below a node. They share their first depth bytes.
 type span struct{ from, to, depth int32 }
 
 // Compile builds a set. It reorders patterns.
 func Compile(patterns []Pattern) *Set {
 	slices.SortFunc(patterns, func(a, b Pattern) int { return strings.Compare(a.glob, b.glob) })
-	room := 1 + len(patterns)*3/2
-	s := &Set{nodes: make([]node, 1, room)}
-	spans := append(make([]span, 0, room), span{to: int32(len(patterns))})
+	capacity := 1 + len(patterns)*3/2
+	s := &Set{nodes: make([]node, 1, capacity)}
+	spans := append(make([]span, 0, capacity), span{to: int32(len(patterns))})
 	for i := 0; i < len(s.nodes); i++ {
-		spans = s.branch(i, patterns, spans)
+		spans = s.buildNode(i, patterns, spans)
 	}
 	for _, p := range patterns {
 		if p.copied {
@@ -53,25 +53,25 @@ func Compile(patterns []Pattern) *Set {
 	return s
 }
 
-// branch gives node i its scores and appends its children.
-func (s *Set) branch(i int, patterns []Pattern, spans []span) []span {
+// buildNode gives node i its scores and appends its children.
+func (s *Set) buildNode(i int, patterns []Pattern, spans []span) []span {
 	n, from, to, depth := s.nodes[i], spans[i].from, spans[i].to, spans[i].depth
 	for ; from < to && len(patterns[from].glob) == int(depth); from++ {
 		if p := patterns[from]; p.anchored {
 			n.exact = max(n.exact, p.score)
 		} else {
-			n.open = max(n.open, p.score)
+			n.prefix = max(n.prefix, p.score)
 		}
 	}
 	n.firstChild = int32(len(s.nodes))
-	var starred span
+	var starSpan span
 	for end := from; from < to; from = end {
 		edge := patterns[from].glob[depth]
 		for end < to && patterns[end].glob[depth] == edge {
 			end++
 		}
 		if edge == '*' {
-			starred = span{from, end, depth + 1}
+			starSpan = span{from, end, depth + 1}
 			continue
 		}
 		label, _, _ := strings.Cut(sharedPrefix(patterns[from:end], depth), "*")
@@ -79,13 +79,13 @@ func (s *Set) branch(i int, patterns []Pattern, spans []span) []span {
 		s.nodes = append(s.nodes, node{label: label})
 		spans = append(spans, span{from, end, depth + int32(len(label))})
 	}
-	if starred.to > 0 {
-		shared := sharedPrefix(patterns[starred.from:starred.to], starred.depth)
+	if starSpan.to > 0 {
+		shared := sharedPrefix(patterns[starSpan.from:starSpan.to], starSpan.depth)
 		label := shared[:strings.LastIndexByte(shared, '*')+1]
-		starred.depth += int32(len(label))
+		starSpan.depth += int32(len(label))
 		n.star = int32(len(s.nodes))
 		s.nodes = append(s.nodes, node{label: label, starNumber: int32(s.stars)})
-		spans = append(spans, starred)
+		spans = append(spans, starSpan)
 		s.stars++
 	}
 	s.nodes[i] = n
@@ -138,13 +138,13 @@ type search struct {
 // walk follows rest down from n, whose label is already matched.
 func (s *search) walk(n *node, rest string) {
 	for {
-		s.best = max(s.best, n.open)
+		s.best = max(s.best, n.prefix)
 		if rest == "" {
 			s.best = max(s.best, n.exact)
 			return
 		}
 		if n.star != 0 {
-			s.scan(&s.nodes[n.star], rest)
+			s.matchStar(&s.nodes[n.star], rest)
 		}
 		if !n.hasEdge(rest[0]) {
 			return
@@ -157,8 +157,8 @@ func (s *search) walk(n *node, rest string) {
 	}
 }
 
-// scan tries the children of a star at every position of rest.
-func (s *search) scan(star *node, rest string) {
+// matchStar tries the children of a star at every position of rest.
+func (s *search) matchStar(star *node, rest string) {
 	word, bit := star.starNumber>>6, uint64(1)<<(star.starNumber&63)
 	if s.entered[word]&bit != 0 {
 		return
@@ -179,7 +179,7 @@ func (s *search) scan(star *node, rest string) {
 		chain, rest = chain[end+1:], rest[at+end:]
 	}
 	if bits.OnesCount64(star.edges[0])+bits.OnesCount64(star.edges[1]) == 1 {
-		s.scanFor(&s.nodes[star.firstChild], rest)
+		s.matchStarChild(&s.nodes[star.firstChild], rest)
 		return
 	}
 	if !s.budget.Spend(nodeSteps + len(rest)) {
@@ -198,8 +198,8 @@ func (s *search) scan(star *node, rest string) {
 	}
 }
 
-// scanFor is scan for a lone child, where the standard library's search is faster.
-func (s *search) scanFor(child *node, rest string) {
+// matchStarChild is matchStar for a single child, where the standard library's search is faster.
+func (s *search) matchStarChild(child *node, rest string) {
 	for {
 		at := s.index(rest, child.label)
 		if at < 0 {
@@ -233,6 +233,7 @@ func (n *node) steps() int { return nodeSteps + min(len(n.label), 32<<10)/16 }
 
 func (n *node) hasEdge(c byte) bool { return n.edges[c>>6&1]>>(c&63)&1 != 0 }
 
+// child returns the index of the child for byte c. Children are stored in the order of their bits in edges.
 func (n *node) child(c byte) int {
 	before := bits.OnesCount64(n.edges[c>>6&1] & (1<<(c&63) - 1))
 	if c >= 64 {

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// maxDelay keeps sums of delays far from overflow. No crawler is that patient.
+// maxDelay keeps sums of delays far from overflow.
 const maxDelay = 365 * 24 * time.Hour
 
 // Delay returns the time between requests that a Crawl-delay or Request-rate line asks for.
@@ -41,7 +41,7 @@ func parseSeconds(s string) (float64, bool) {
 // parseNumber takes plain decimals only; ParseFloat alone would take "inf" and "1e9".
 func parseNumber(s string) (float64, bool) {
 	s = strings.Replace(TrimSpace(s), ",", ".", 1)
-	if strings.Trim(s, "0123456789.") != "" || strings.ContainsAny(s, "eExX_") {
+	if strings.Trim(s, "0123456789.") != "" {
 		return 0, false
 	}
 	number, err := strconv.ParseFloat(s, 64)

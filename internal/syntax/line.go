@@ -1,5 +1,5 @@
 // Package syntax splits a robots.txt into numbered lines and groups. It is the
-// one reading of the text: matching, linting and extending all start from it.
+// only parser: matching, linting and extending all start from it.
 package syntax
 
 import (
@@ -71,7 +71,7 @@ type Line struct {
 	Field  Field
 }
 
-// Decode returns a file's text, minding a byte order mark.
+// Decode returns a file's text, decoded as its byte order mark says.
 func Decode(body []byte) string {
 	// The decoders replace what they cannot read, and never fail.
 	text, _, _ := transform.Bytes(textunicode.BOMOverride(transform.Nop), body)
@@ -108,7 +108,7 @@ func cutLine(text string, start int) (content string, next int) {
 	return content, min(end+1, len(text))
 }
 
-// splitField forgives a missing colon as Google does: between exactly two words.
+// splitField splits "key: value". Like Google, it accepts a missing colon between exactly two words.
 func splitField(content string) (key, value string) {
 	if key, value, found := strings.Cut(content, ":"); found {
 		return TrimSpace(key), TrimSpace(value)
@@ -154,7 +154,7 @@ func isSpace(r rune) bool {
 	return unicode.IsSpace(r) || r == zeroWidthSpace
 }
 
-// Clip bounds a line, which can be megabytes long, for a page or a log.
+// Clip shortens a line, which can be megabytes long, for a page or a log.
 func Clip(text string) string {
 	const longest = 200
 	if len(text) <= longest {
