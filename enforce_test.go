@@ -96,7 +96,7 @@ func TestTheURLJudgedIsTheOneSent(t *testing.T) {
 		s.as(gptbot).want(200, "/public")
 	})
 	serve(t, private, fromFile, func(s *site) {
-		s.as(gptbot).want(403, "//private/a", "/x/../private/a", "/private%2fa", "/%70rivate/a", "http://example.org/private/a")
+		s.as(gptbot).want(403, "//private/a", "/x/../private/a", "/private%2fa", "/%70rivate/a", "http://example.org/private/a", "http:/private/a", "x:/private/a", "HTTP:///private/a")
 	})
 }
 

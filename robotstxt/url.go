@@ -68,10 +68,11 @@ func originForm(target string) string {
 	if strings.HasPrefix(target, "/") {
 		return target
 	}
-	if scheme, rest, found := strings.Cut(target, "://"); found && !strings.ContainsAny(scheme, "/?") {
-		target = ""
-		if start := strings.IndexAny(rest, "/?"); start >= 0 {
-			target = rest[start:]
+	// A scheme needs no host after it: servers take "http:/a" for "/a".
+	if scheme, rest, found := strings.Cut(target, ":"); found && !strings.ContainsAny(scheme, "/?") {
+		target = rest
+		if authority, hasHost := strings.CutPrefix(rest, "//"); hasHost {
+			target = authority[strings.IndexAny(authority+"/", "/?"):]
 		}
 	}
 	return "/" + strings.TrimPrefix(target, "/")
