@@ -8,7 +8,6 @@ import (
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyevents"
-	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"go.uber.org/zap"
 
 	"github.com/caddyrobots/caddy-robots/internal/grace"
@@ -101,8 +100,8 @@ func (a *App) loadStore(ctx caddy.Context) (sharedStore, error) {
 }
 
 // register adds a handler to the configuration's, and returns what the history of rules must know of it.
-func (a *App) register(h *Handler, server *caddyhttp.Server) grace.Handler {
-	a.sites.add(h, server)
+func (a *App) register(h *Handler) grace.Handler {
+	a.sites.add(h)
 	id := grace.Handler{Configuration: a.number, Number: uint32(len(a.sites.handlers))}
 	if h.engine.Punishment.IsOn() {
 		id.Grace = h.engine.Punishment.Grace

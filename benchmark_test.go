@@ -17,6 +17,7 @@ func (discard) Write(p []byte) (int, error) { return len(p), nil }
 
 // BenchmarkServe is Caddy's whole handling of a request, less the network. With -cpu 1,2 it shows whether cores queue.
 func BenchmarkServe(b *testing.B) {
+	const closed = "User-agent: *\nDisallow: /"
 	allOn := withOptions("ban\ntrap /trap/\nverify {\nresolvers 127.0.0.1:9\nranges GPTBot 192.0.2.0/24\nranges CCBot 192.0.2.0/24\n}")
 	for _, c := range []struct {
 		name, block, file, agent string
@@ -25,9 +26,12 @@ func BenchmarkServe(b *testing.B) {
 		{"bare", "respond ok", "", chrome, 200},
 		{"person", fromFile, private, chrome, 200},
 		{"person, all on", allOn, private, chrome, 200},
+		{"person, challenge", withOptions("challenge"), private, chrome, 200},
+		{"challenged", withOptions("challenge"), closed, chrome, 403},
+		{"pass holder", withOptions("challenge {\npages 1000000\n}"), closed, chrome, 200},
 		{"crawler", fromFile, private, gptbot, 200},
 		{"crawler, all on", allOn, private, gptbot, 200},
-		{"refused", fromFile, "User-agent: *\nDisallow: /", gptbot, 403},
+		{"refused", fromFile, closed, gptbot, 403},
 		{"throttled", fromFile, "User-agent: *\nCrawl-delay: 3600", gptbot, 429},
 	} {
 		b.Run(c.name, func(b *testing.B) {
@@ -37,8 +41,9 @@ func BenchmarkServe(b *testing.B) {
 			if c.block == allOn {
 				s.as(ccbot).want(403, "/trap/", "/") // so that a ban is in force
 			}
-			s.as(c.agent).get("/")
-			s.as(c.agent).want(c.status, "/")
+			client := &visitor{client: s.as(c.agent), script: c.status == http.StatusOK}
+			client.open("/")
+			client.want(c.status, "/")
 			app, err := caddy.ActiveContext().App("http")
 			s.must(err)
 			server := app.(*caddyhttp.App).Servers["srv0"]
@@ -46,7 +51,7 @@ func BenchmarkServe(b *testing.B) {
 			b.ResetTimer()
 			b.RunParallel(func(pb *testing.PB) {
 				r := httptest.NewRequestWithContext(b.Context(), http.MethodGet, "/recipes/2026/rye-bread.html?from=feed", nil)
-				r.Header.Set("User-Agent", c.agent)
+				r.Host, r.Header = "example.org", client.header
 				for w := (discard{}); pb.Next(); clear(w) {
 					server.ServeHTTP(w, r)
 				}

@@ -3,6 +3,7 @@ package robots
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"strconv"
 	"strings"
 
@@ -61,6 +62,15 @@ func parseDirective(h httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error)
 //	    append  <text>
 //	    refresh <duration>
 //
+//	    challenge {
+//	        newcomers <n>
+//	        pages     <n>
+//	        scripts   <n>
+//	        for       <duration>
+//	        secret    <text>
+//	        page      <file>
+//	    }
+//
 //	    mode     enforce|monitor
 //	    apply_to [fetchers] [tools]
 //	    bot      <name> crawler|fetcher|tool
@@ -111,6 +121,10 @@ func (h *Handler) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 		checked(textOption("inline", "<text>, in quotes or a heredoc", &h.Inline), h.validateSource),
 		option{name: "append", usage: "<text>, in quotes or a heredoc", min: 1, max: 1, repeats: true, parse: h.parseAppend},
 		checked(durationOption("refresh", &h.Refresh), h.validateSource),
+		option{name: "challenge", usage: "{ ... }", opens: true, parse: func([]string) error {
+			h.Challenge = new(Challenge)
+			return h.Challenge.parse(d)
+		}},
 		choiceOption("mode", &h.Mode, modeEnforce, modeMonitor),
 		option{name: "apply_to", usage: "[fetchers] [tools]", min: 1, max: 2, parse: h.parseApplyTo},
 		option{name: "bot", usage: "<name> crawler|fetcher|tool", min: 2, max: 2, repeats: true, parse: h.parseBot},
@@ -261,6 +275,30 @@ func (c *Verify) parse(d *caddyfile.Dispenser) error {
 		checked(resolvers, c.validate),
 		checked(ranges, c.validate),
 		choiceOption("impostors", &c.Impostors, impostorsDemote, impostorsDeny),
+	)
+}
+
+func (c *Challenge) parse(d *caddyfile.Dispenser) error {
+	newcomers := option{name: "newcomers", usage: "<number>", min: 1, max: 1, parse: func(args []string) error {
+		c.Newcomers = new(int)
+		return parseCount("newcomers", args[0], c.Newcomers, 0, maxBudget)
+	}}
+	// Placeholders and a missing file are left for the server, which may have another environment.
+	secret := option{name: "secret", usage: "<text>", min: 1, max: 1, parse: func(args []string) (err error) {
+		if c.Secret = &args[0]; !strings.Contains(args[0], "{") {
+			_, err = c.keys(nil)
+		}
+		return err
+	}}
+	page := checked(textOption("page", "<file>", &c.Page), func() error {
+		if _, err := c.loadPage(nil); !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
+			return err
+		}
+		return nil
+	})
+	return parseBlock(d,
+		newcomers, countOption("pages", &c.Pages, maxBudget), countOption("scripts", &c.Scripts, maxBudget),
+		checked(durationOption("for", &c.For), c.validate), secret, page,
 	)
 }
 

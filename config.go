@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
+	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -14,8 +15,10 @@ import (
 
 	"github.com/caddyrobots/caddy-robots/internal/agent"
 	"github.com/caddyrobots/caddy-robots/internal/ban"
+	"github.com/caddyrobots/caddy-robots/internal/challenge"
 	"github.com/caddyrobots/caddy-robots/internal/policy"
 	"github.com/caddyrobots/caddy-robots/internal/store"
+	"github.com/caddyrobots/caddy-robots/internal/syntax"
 	"github.com/caddyrobots/caddy-robots/internal/verify"
 )
 
@@ -249,4 +252,88 @@ func (c *Verify) methods(catalogue *agent.Catalogue) (map[string]verify.Method, 
 	methods := verify.Published()
 	maps.Copy(methods, own)
 	return methods, nil
+}
+
+// Challenge configures the guard on off-limits pages: those that the `*` group
+// forbids. A browser gets a small page there, which submits itself and earns a pass.
+type Challenge struct {
+	// How many passes a host gives in a minute with no press of the button.
+	// With 0 it always asks for one. Default: 30.
+	Newcomers *int `json:"newcomers,omitempty"`
+
+	// How many off-limits pages one pass may load in 10 minutes. Default: 200.
+	Pages int `json:"pages,omitempty"`
+
+	// How many off-limits pages a program that no group binds, such as an
+	// HTTP library, may load from a host in a minute. Default: 60.
+	Scripts int `json:"scripts,omitempty"`
+
+	// How long a pass lasts. Default: 7d.
+	For caddy.Duration `json:"for,omitempty"`
+
+	// The key that signs passes, of at least 16 bytes. It may hold global
+	// placeholders. Default: one is made, and kept in the data directory.
+	Secret *string `json:"secret,omitempty"`
+
+	// The path of a template to use for the page. It must hold `{{.Form}}`.
+	// Default: the built-in page.
+	Page string `json:"page,omitempty"`
+}
+
+const (
+	maxBudget = 1_000_000
+	// Browsers keep no cookie for longer.
+	longestPass = 400 * 24 * time.Hour
+)
+
+func (c *Challenge) validate() error {
+	b := c.budgets()
+	switch {
+	case c == nil:
+	case min(b.Newcomers, b.Pages, b.Scripts) < 0 || max(b.Newcomers, b.Pages, b.Scripts) > maxBudget:
+		return fmt.Errorf("challenge: expected newcomers, pages and scripts of at most %d, and not below zero", maxBudget)
+	case b.For < time.Second || b.For > longestPass:
+		return errors.New("challenge: expected a for from 1s to 400d")
+	}
+	return nil
+}
+
+func (c *Challenge) budgets() *policy.Challenge {
+	if c == nil {
+		return nil
+	}
+	d := policy.DefaultChallenge
+	return &policy.Challenge{Newcomers: *cmp.Or(c.Newcomers, &d.Newcomers), Pages: cmp.Or(c.Pages, d.Pages), Scripts: cmp.Or(c.Scripts, d.Scripts), For: orDefault(c.For, d.For)}
+}
+
+// keys returns the key of the secret, or else the server's own.
+func (c *Challenge) keys(own *challenge.Keys) (*challenge.Keys, error) {
+	if c == nil || c.Secret == nil {
+		return own, nil
+	}
+	// A placeholder that is unknown or empty would leave a secret that anyone can guess.
+	secret, err := caddy.NewReplacer().ReplaceOrErr(*c.Secret, true, true)
+	if err != nil {
+		return nil, errors.New("challenge: a placeholder in the secret is unknown or empty: expected one that has a value, or \\{ for a brace")
+	}
+	// A file or a variable may end in a line break on one server and not on the next.
+	if secret = strings.TrimSpace(secret); len(secret) < challenge.MinSecret {
+		return nil, fmt.Errorf("challenge: the secret is too short: expected at least %d bytes, such as from openssl rand -hex 32", challenge.MinSecret)
+	}
+	return challenge.KeysOf(secret), nil
+}
+
+// loadPage returns the owner's page, or else the built-in one.
+func (c *Challenge) loadPage(builtIn *challenge.Page) (page *challenge.Page, _ error) {
+	if c == nil || c.Page == "" {
+		return builtIn, nil
+	}
+	template, err := os.ReadFile(caddy.NewReplacer().ReplaceKnown(c.Page, ""))
+	if err == nil {
+		page, err = challenge.ParsePage(syntax.Decode(template))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("challenge: page %s: %w", c.Page, err)
+	}
+	return page, nil
 }

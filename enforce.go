@@ -6,6 +6,8 @@ import (
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
+	"github.com/caddyrobots/caddy-robots/internal/agent"
+	"github.com/caddyrobots/caddy-robots/internal/challenge"
 	"github.com/caddyrobots/caddy-robots/internal/origin"
 	"github.com/caddyrobots/caddy-robots/internal/policy"
 	"github.com/caddyrobots/caddy-robots/internal/source"
@@ -42,18 +44,24 @@ func (h *Handler) identify(v *visit, r *http.Request) {
 	}
 	v.Paced = v.tookRealTurn || v.tookTurn && h.engine.Monitor
 
+	v.Admitted = v.Admitted || v.decision.Admit && !v.handler.engine.Monitor
+
 	v.handler, v.http, v.Header, v.decision, v.time = h, r, r.Header, policy.Decision{}, time.Time{}
 	if v.Client = h.catalogue.Identify(v.FirstHeader("User-Agent")); v.Client.Name != "" {
 		v.Client = v.Client.AdjustForAPIUse(v.Method, v.FirstHeader("Authorization") != "")
 	}
+	// Also with no challenge: a form that is sent after the option is removed must still lead to its page.
+	if v.Method == http.MethodPost && v.Client.Class == agent.Browser && v.Form == nil {
+		v.Form = challenge.ReadForm(r)
+	}
 }
 
-// load returns the file to judge by: nil if the site has none, or if none could bind the client.
+// load returns the file to judge by: nil if the site has none, or if none could matter to the client.
 func (h *Handler) load(v *visit) *source.File {
 	switch {
-	case !h.engine.MayBind(v.Client):
+	case !h.engine.NeedsFile(v.Client):
 		return nil
-	case h.engine.Monitor:
+	case h.engine.Monitor, v.Client.Name == "" && !h.engine.ReadsStar(v.Client):
 		return h.files.get(v, forPerson)
 	case h.engine.ReadsStar(v.Client):
 		return h.files.get(v, forBoundBot)
@@ -63,7 +71,7 @@ func (h *Handler) load(v *visit) *source.File {
 
 // decide asks the engine for its verdict.
 func (h *Handler) decide(v *visit, file *source.File) {
-	if v.Changes = nil; file != nil {
+	if v.Changes = nil; file != nil && v.Client.Class != agent.Browser {
 		h.observeRules(v, file.Summary)
 	}
 	v.decision = h.engine.Decide(v.now(), file.Compiled(), &v.Request, v)
@@ -75,18 +83,22 @@ func (h *Handler) decide(v *visit, file *source.File) {
 // respond refuses the request, or holds it until its turn and hands it on.
 func (h *Handler) respond(w http.ResponseWriter, v *visit, next caddyhttp.Handler) error {
 	switch d := &v.decision; {
-	case h.engine.Monitor:
+	case d.StrayForm && h.sites.challengeAfter(h, v.Host): // it is that handler's
 	case d.Redirect != "":
-		return h.redirect(w, v)
+		return redirect(w, v)
+	case d.Cookie != nil:
+		turnIntoGet(w, v)
+	case h.engine.Monitor:
 	case d.Verdict.Refuses(), d.Wait > 0 && !h.hold(v):
 		return h.refuse(w, v)
 	}
 	if h.XRobotsTag && !v.isSubrequest {
 		h.addRobotsTag(w.Header(), v)
 	}
-	if v.decision.Clock != nil {
+	if v.decision.AwaitsAnswer() {
 		decision := v.decision // a later handler replaces the visit's
-		w = watchStatus(w, func(status int) { h.engine.Answered(&decision, status) })
+		header := w.Header()
+		w = watchStatus(w, func(status int) { h.engine.Answered(time.Now(), &decision, status, header.Get("Content-Type")) })
 	}
 	return next.ServeHTTP(w, v.http)
 }

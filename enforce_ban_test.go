@@ -149,10 +149,6 @@ func TestScopeAddress(t *testing.T) {
 	})
 }
 
-func TestWithNoBanTheButtonsParameterIsTheSites(t *testing.T) {
-	serve(t, private, fromFile, func(s *site) { s.as(chrome).using("POST").want(200, "/form?robots-lift=1") })
-}
-
 func TestARejectedReloadChangesNothing(t *testing.T) {
 	timed(t, func(s *site) {
 		s.write("robots.txt", private)

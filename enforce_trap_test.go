@@ -1,8 +1,7 @@
 package robots_test
 
 import (
-	"html"
-	"regexp"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -69,62 +68,63 @@ func TestWhichBrowsersTheTrapSpares(t *testing.T) {
 	})
 }
 
-var formAction = regexp.MustCompile(`<form method="post" action="([^"]+)"`)
-
-// button returns where the button on the page at target posts to.
-func (c client) button(target string) string {
-	c.site.t.Helper()
-	page := c.get(target)
-	match := formAction.FindStringSubmatch(page.body)
-	if match == nil {
-		c.site.t.Fatalf("no button at %s: %d %s", target, page.status, page.body)
-	}
-	return html.UnescapeString(match[1])
-}
-
 func TestTheButtonLiftsABan(t *testing.T) {
-	serve(t, private, withOptions("trap /trap/\nban {\nfor 2h\naction abort\n}"), func(s *site) {
+	serve(t, private, withOptions("trap /trap/\nban {\nfor 48h\naction abort\n}"), func(s *site) {
 		person := s.as(chrome).from("2001:db8::1")
-		wantSentTo := func(button, page string) {
+		wantSentTo := func(got reply, page string) {
 			t.Helper()
-			got := person.using("POST").get(button)
-			equal(t, "status", got.status, 303)
-			equal(t, "location", got.header.Get("Location"), page)
+			equal(t, "answer", fmt.Sprint(got.status, " ", got.header.Get("Location")), "303 "+page)
 		}
-		wantSentTo(person.button("/trap/a"), "/")
-		person.want(200, "/")
+		wantSentTo(person.post("/trap/a", pressed(person.get("/trap/a"))), "/")
+		person.want(200, "/", "/")
 
 		person.want(403, "/trap/a")
-		button := person.button("/a?b=c")
-		person.using("POST").want(403, button+"0", "/?robots-lift=", strings.Replace(button, "lift=", "lift=1", 1))
-		person.from("2001:db8::2").using("POST").want(403, button)
-		person.want(403, button, "/")
-		time.Sleep(time.Hour)
-		person.using("POST").want(403, button)
+		page := person.get("/a?b=c")
+		equal(t, "has a script", isScripted(page), false)
+		for _, form := range []string{unpressed(page), "robots-token=&robots-press=1", strings.Replace(pressed(page), "=", "=A", 1)} {
+			equal(t, form, person.post("/a?b=c", form).status, 403)
+		}
+		equal(t, "from another address", person.from("2001:db8::2").post("/a?b=c", pressed(page)).status, 403)
+		equal(t, "a pass elsewhere", person.from("192.0.2.9").post("/a?b=c", pressed(page)).header["Set-Cookie"], nil)
+		time.Sleep(24 * time.Hour)
+		equal(t, "a day later", person.post("/a?b=c", pressed(page)).status, 403)
 
-		button = person.button(button)
+		form := pressed(person.get("/a?b=c"))
 		s.stop()
 		s.load(withTrap)
-		wantSentTo(button, "/a?b=c")
-		wantSentTo(button, "/a?b=c") // a double click
+		wantSentTo(person.post("/a?b=c", form), "/a?b=c")
+		wantSentTo(person.post("/a?b=c", form), "/a?b=c") // a double click
 		person.want(200, "/")
-
-		person.want(403, "/trap/a")
-		person.using("POST").want(403, button)
 	})
 }
 
-func TestTheButtonLeadsNowhereElse(t *testing.T) {
-	serve(t, private, withTrap, func(s *site) {
-		s.as(chrome).want(403, "/trap/")
-		for _, target := range []string{"//evil.example/", `/\evil.example/`, "/" + strings.Repeat("a", 3000)} {
-			if button := s.as(chrome).button(target); !strings.HasPrefix(button, "/?robots-lift=") {
-				t.Errorf("%.30s: the button posts to %.30s", target, button)
-			}
+func TestAPressProtectsFromTheNextVisitToTheTrap(t *testing.T) {
+	for _, options := range []string{"", "challenge"} {
+		serve(t, private, withOptions("trap /trap/\n"+options), func(s *site) {
+			s.as(chrome).want(403, "/trap/")
+			person := &visitor{client: s.as(chrome), presses: true}
+			person.wantAfter(1, "/")
+			s.as(chrome).want(403, "/trap/", "/")
+			person.wantAfter(0, "/a")
+		})
+	}
+}
+
+func TestWithTheChallengeTheTrapHoldsAScraperWithAPass(t *testing.T) {
+	block := withOptions("trap /trap/\nchallenge")
+	serve(t, private, block, func(s *site) {
+		lured := s.as(chrome).from("192.0.2.8").with("Sec-Fetch-Site", "cross-site")
+		equal(t, "a link from elsewhere gets a script", isScripted(lured.get("/trap/")), false)
+		lured.want(200, "/")
+
+		scraper := &visitor{client: s.as(chrome), script: true}
+		scraper.wantAfter(0, "/private/")
+		for _, target := range []string{"/trap/", "/", "/private/"} {
+			equal(t, target, scraper.open(target).status, 403)
 		}
-		page := s.as(chrome).get(`/?"><script>`)
-		contains(t, page.header.Get("Content-Security-Policy"), "default-src 'none'")
-		equal(t, "holds a script", strings.Contains(page.body, "<script"), false)
-		equal(t, "location", s.as(chrome).from("192.0.2.7").using("POST").get(`/\evil.example/?robots-lift=x`).header.Get("Location"), "/")
+		s.stop()
+		s.load(block)
+		scraper.client = scraper.from("192.0.2.9")
+		equal(t, "its pass, after a restart and elsewhere", scraper.open("/private/").status, 403)
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/caddyrobots/caddy-robots/internal/agent"
+	"github.com/caddyrobots/caddy-robots/internal/challenge"
 	"github.com/caddyrobots/caddy-robots/internal/grace"
 	"github.com/caddyrobots/caddy-robots/internal/policy"
 )
@@ -30,7 +31,7 @@ func init() {
 //
 // Placeholder | Description
 // ------------|------------
-// `{http.robots.verdict}` | `allowed`, `unbound`, `exempt`, `disallowed`, `too_fast`, `banned` or `impostor`
+// `{http.robots.verdict}` | `allowed`, `unbound`, `exempt`, `disallowed`, `too_fast`, `banned`, `impostor` or `challenged`
 // `{http.robots.class}` | `browser`, `crawler`, `fetcher` or `tool`
 // `{http.robots.bot}` | The bot's name
 // `{http.robots.rule}` | The line of the file that decided
@@ -90,6 +91,10 @@ type Handler struct {
 	// stricter, as crawlers cache the file. It may be 0. Default: 24h.
 	Grace *caddy.Duration `json:"grace,omitempty"`
 
+	// Guard the pages that `*` forbids against crawlers that pose as browsers,
+	// with a light check and with budgets. Default: browsers are let by.
+	Challenge *Challenge `json:"challenge,omitempty"`
+
 	// Check that bots are who they say. Default: every name is believed.
 	Verify *Verify `json:"verify,omitempty"`
 
@@ -99,6 +104,9 @@ type Handler struct {
 	catalogue  *agent.Catalogue
 	engine     *policy.Engine
 	files      *files
+	page       *challenge.Page
+	server     *caddyhttp.Server
+	sites      *sites
 	verifier   *verifier
 	state      *state
 	logger     *zap.Logger
@@ -132,7 +140,7 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 	if err != nil {
 		return err
 	}
-	h.state, h.logger, h.advice = app.state, app.logger, app.advice
+	h.state, h.sites, h.logger, h.advice = app.state, app.sites, app.logger, app.advice
 
 	if h.ExemptRaw != nil {
 		matchers, err := ctx.LoadModule(h, "ExemptRaw")
@@ -149,14 +157,18 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 	if h.engine, err = h.newEngine(app); err != nil {
 		return err
 	}
+	if h.page, err = h.Challenge.loadPage(h.state.page); err != nil {
+		return err
+	}
 	server, inServer := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
 	if !inServer {
 		server = new(caddyhttp.Server)
 	}
-	if h.files, err = h.newFiles(server); err != nil {
+	h.server = server
+	if h.files, err = h.newFiles(); err != nil {
 		return err
 	}
-	h.id = app.register(h, server)
+	h.id = app.register(h)
 	if h.Verify != nil {
 		if h.verifier, err = h.state.loadVerifier(h.Verify, h.catalogue); err != nil {
 			return fmt.Errorf("verify: %w", err)
@@ -181,8 +193,11 @@ func (h *Handler) newEngine(app *App) (*policy.Engine, error) {
 	}
 	engine := &policy.Engine{
 		Records: app.records(h.Mode == modeMonitor), Monitor: h.Mode == modeMonitor,
-		OnDisallow: h.OnDisallow.action(), ApplyTo: applyTo, Pacing: h.CrawlDelay.pacing(),
+		OnDisallow: h.OnDisallow.action(), ApplyTo: applyTo, Challenge: h.Challenge.budgets(), Pacing: h.CrawlDelay.pacing(),
 		DenyImpostors: h.Verify != nil && h.Verify.Impostors == impostorsDeny,
+	}
+	if engine.Keys, err = h.Challenge.keys(h.state.keys); err != nil {
+		return nil, err
 	}
 	engine.Punishment, err = h.punishment()
 	return engine, err
@@ -200,7 +215,7 @@ func (h *Handler) Validate() error {
 			return errEmptyExempt
 		}
 	}
-	return errors.Join(h.validateSource(), h.OnDisallow.validate(), h.CrawlDelay.validate(), h.validatePunishment(), h.Verify.validate())
+	return errors.Join(h.validateSource(), h.OnDisallow.validate(), h.CrawlDelay.validate(), h.validatePunishment(), h.Verify.validate(), h.Challenge.validate())
 }
 
 var errEmptyExempt = errors.New("exempt: expected at least one matcher, such as client_ip 192.0.2.0/24")

@@ -11,6 +11,7 @@ import (
 	"github.com/caddyrobots/caddy-robots/internal/ban"
 	"github.com/caddyrobots/caddy-robots/internal/display"
 	"github.com/caddyrobots/caddy-robots/internal/grace"
+	"github.com/caddyrobots/caddy-robots/internal/policy"
 	"github.com/caddyrobots/caddy-robots/internal/stats"
 )
 
@@ -18,6 +19,10 @@ import (
 func record(v *visit) {
 	h := v.handler
 	h.state.totals.Count(v.Client, v.decision.Verdict)
+	if v.decision.Outcome != policy.NotOffLimits {
+		h.state.totals.CountOutcome(v.decision.Outcome)
+		h.state.stats.CountOffLimits(v.Host, &v.decision)
+	}
 	if stats.IsPerson(&v.Request, &v.decision) {
 		h.state.stats.CountPerson(v.Host)
 		return
@@ -60,6 +65,8 @@ func sampledLogger(logger *zap.Logger, period time.Duration, count int) *zap.Log
 var (
 	requestsMetric = prometheus.NewDesc("caddy_robots_requests_total",
 		"Requests by verdict, class of client, and catalogued name or other.", []string{"verdict", "class", "bot"}, nil)
+	outcomesMetric = prometheus.NewDesc("caddy_robots_off_limits_total",
+		"Browsers' requests for off-limits URLs, by what the challenge made of them.", []string{"outcome"}, nil)
 	bansMetric          = prometheus.NewDesc("caddy_robots_active_bans", "Bans in force.", nil, nil)
 	heldMetric          = prometheus.NewDesc("caddy_robots_held_requests", "Requests that wait for their turn or are in a tarpit.", nil, nil)
 	loadFailuresMetric  = prometheus.NewDesc("caddy_robots_load_failures_total", "Loads of a robots.txt that failed or were over the limits.", nil, nil)
@@ -71,7 +78,7 @@ type metrics struct{ *state }
 
 // Describe implements [prometheus.Collector].
 func (metrics) Describe(out chan<- *prometheus.Desc) {
-	for _, metric := range []*prometheus.Desc{requestsMetric, bansMetric, heldMetric, loadFailuresMetric, storeFailuresMetric} {
+	for _, metric := range []*prometheus.Desc{requestsMetric, outcomesMetric, bansMetric, heldMetric, loadFailuresMetric, storeFailuresMetric} {
 		out <- metric
 	}
 }
@@ -82,6 +89,9 @@ func (m metrics) Collect(out chan<- prometheus.Metric) {
 		if metric, err := prometheus.NewConstMetric(requestsMetric, prometheus.CounterValue, float64(count), labels.Verdict, labels.Class, labels.Bot); err == nil {
 			out <- metric // unless the owner's name for a bot is not UTF-8
 		}
+	}
+	for outcome, count := range m.totals.Outcomes().All() {
+		out <- prometheus.MustNewConstMetric(outcomesMetric, prometheus.CounterValue, float64(count), outcome)
 	}
 	out <- prometheus.MustNewConstMetric(bansMetric, prometheus.GaugeValue, float64(len(m.inForce(m.enforced.Bans.InForce(time.Now())))))
 	out <- prometheus.MustNewConstMetric(heldMetric, prometheus.GaugeValue, float64(m.heldRequests()))

@@ -41,7 +41,7 @@ func TestBansEmitEventsThatNoRequestWaitsFor(t *testing.T) {
 		s.load(withOptions("trap /trap/\nmode monitor"))
 		s.as(gptbot).want(200, "/trap/")
 		s.load(withTrap)
-		s.as(chrome).using("POST").want(303, s.as(chrome).button("/trap/"))
+		s.as(chrome).post("/trap/", pressed(s.as(chrome).get("/trap/")))
 		s.as(ccbot).want(403, "/trap/", "/")
 		synctest.Wait()
 		s.wantLogged(1, "event robots_banned")

@@ -136,12 +136,16 @@ func durationOption(name string, into *caddy.Duration) option {
 }
 
 func countOption(name string, into *int, most int) option {
-	return option{name: name, usage: "<number>", min: 1, max: 1, parse: func(args []string) (err error) {
-		if *into, err = strconv.Atoi(args[0]); err != nil || *into < 1 || *into > most {
-			return fmt.Errorf("bad %s %q: expected a whole number from 1 to %d", name, args[0], most)
-		}
-		return nil
+	return option{name: name, usage: "<number>", min: 1, max: 1, parse: func(args []string) error {
+		return parseCount(name, args[0], into, 1, most)
 	}}
+}
+
+func parseCount(what, text string, into *int, least, most int) (err error) {
+	if *into, err = strconv.Atoi(text); err != nil || *into < least || *into > most {
+		return fmt.Errorf("bad %s %q: expected a whole number from %d to %d", what, text, least, most)
+	}
+	return nil
 }
 
 func parseDuration(what, text string, into *caddy.Duration) error {

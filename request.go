@@ -191,7 +191,8 @@ func (v *visit) placeholder(key string) (any, bool) {
 	case "identity":
 		return v.decision.Identity.String(), true
 	case "off_limits":
-		return policy.OffLimits(v.handler.files.get(v, forPerson).Compiled(), v.Target), true
+		_, offLimits := policy.OffLimits(v.handler.files.get(v, forPerson).Compiled(), v.Target)
+		return offLimits, true
 	}
 	return nil, false
 }

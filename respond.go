@@ -3,18 +3,14 @@ package robots
 import (
 	"bytes"
 	"errors"
-	"io"
 	"net/http"
-	"reflect"
 	"slices"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
-	"github.com/caddyrobots/caddy-robots/internal/ban"
 	"github.com/caddyrobots/caddy-robots/internal/grace"
 	"github.com/caddyrobots/caddy-robots/internal/policy"
 	"github.com/caddyrobots/caddy-robots/robotstxt"
@@ -24,6 +20,7 @@ import (
 var (
 	noStore     = []string{"no-store"}
 	fiveMinutes = []string{"max-age=300"}
+	htmlText    = []string{"text/html; charset=utf-8"}
 	plainText   = []string{"text/plain; charset=utf-8"}
 )
 
@@ -37,12 +34,14 @@ func (h *Handler) serveFile(w http.ResponseWriter, v *visit, next caddyhttp.Hand
 		h.observeRules(v, grace.NoRules) // a file that comes later is a change
 		return next.ServeHTTP(w, v.http)
 	}
+	h.observeRules(v, file.Summary) // whoever reads it, so that the owner sees grace begin
 	h.decide(v, file)
 
 	header := w.Header()
 	header["Content-Type"] = plainText
 	header.Set("X-Content-Type-Options", "nosniff")
-	setCacheControl(w, fiveMinutes)
+	header["Cache-Control"] = fiveMinutes
+	pinHeaders(w, "Cache-Control")
 	header.Set("Etag", file.ETag)
 	http.ServeContent(w, v.http, "", time.Time{}, bytes.NewReader(file.Body))
 	return nil
@@ -61,6 +60,9 @@ func (h *Handler) addRobotsTag(header http.Header, v *visit) {
 // refuse answers a request that may not reach the site, as its decision says.
 func (h *Handler) refuse(w http.ResponseWriter, v *visit) error {
 	d := &v.decision
+	if d.Action.Kind == policy.ShowPage {
+		return h.showPage(w, v)
+	}
 	forbidCaching(w)
 	header := w.Header()
 	if d.Verdict == policy.TooFast {
@@ -73,12 +75,6 @@ func (h *Handler) refuse(w http.ResponseWriter, v *visit) error {
 	case policy.Error:
 		forbidSharedCaching(header) // handle_errors has writers of its own
 		return caddyhttp.Error(d.Action.Status, errors.New(string(bytes.TrimSpace(d.Explain()))))
-	case policy.ShowPage:
-		header.Set("Content-Type", "text/html; charset=utf-8")
-		header.Set("Content-Security-Policy", ban.PagePolicy)
-		w.WriteHeader(d.Action.Status)
-		_ = d.Ban.WritePage(w, policy.ButtonTarget(v.Target, d.Ban.Token(v.now(), v.ClientIP()))) // the client has gone
-		return nil
 	}
 	text := d.Explain()
 	header["Content-Type"] = plainText
@@ -105,13 +101,41 @@ func (h *Handler) drip(w http.ResponseWriter, v *visit, text []byte) []byte {
 	return text
 }
 
-// redirect sends a browser on to its page, once the other servers know that its ban is lifted.
-func (h *Handler) redirect(w http.ResponseWriter, v *visit) error {
-	h.sleep(v, v.decision.Wait)
+// showPage answers a browser with the page that has the form.
+func (h *Handler) showPage(w http.ResponseWriter, v *visit) error {
+	page := h.page.Render(h.engine.Keys, v.decision.Token, v.Host, v.FirstHeader("Accept-Language"))
+	header := w.Header()
+	header["Content-Type"], header["Content-Security-Policy"] = htmlText, h.page.Policy
+	forbidCaching(w, "Content-Security-Policy") // the site's own could forbid the form
+	w.WriteHeader(v.decision.Action.Status)
+	_, _ = w.Write(page) //nolint:gosec // Render keeps the client's text out
+	return nil
+}
+
+// redirect sends a browser from the form back to its page.
+func redirect(w http.ResponseWriter, v *visit) error {
+	setPass(w, v)
 	forbidCaching(w)
 	w.Header().Set("Location", v.decision.Redirect)
 	w.WriteHeader(http.StatusSeeOther)
 	return nil
+}
+
+// turnIntoGet has the site answer the form with the page itself.
+func turnIntoGet(w http.ResponseWriter, v *visit) {
+	setPass(w, v)
+	r := v.http
+	v.Form, v.Method, r.Method, r.Body, r.ContentLength, r.TransferEncoding = nil, http.MethodGet, http.MethodGet, http.NoBody, 0, nil
+	for _, name := range [...]string{"Content-Length", "Content-Type", "Origin"} {
+		r.Header.Del(name)
+	}
+}
+
+func setPass(w http.ResponseWriter, v *visit) {
+	if cookie := v.decision.Cookie; cookie != nil {
+		cookie.Secure = v.http.TLS != nil || v.ViaProxy() && v.FirstHeader("X-Forwarded-Proto") == "https"
+		http.SetCookie(w, cookie)
+	}
 }
 
 // hold keeps a request until its turn. If it cannot, the request is too fast after all.
@@ -152,61 +176,3 @@ func (s *slots) take() bool {
 }
 
 func (s *slots) release() { s.taken.Add(-1) }
-
-// statusWatcher reports the status of the site's answer before it leaves.
-type statusWatcher struct {
-	caddyhttp.ResponseWriterWrapper
-	onStatus func(int)
-}
-
-func watchStatus(w http.ResponseWriter, onStatus func(int)) http.ResponseWriter {
-	return &statusWatcher{caddyhttp.ResponseWriterWrapper{ResponseWriter: w}, onStatus}
-}
-
-func (w *statusWatcher) WriteHeader(status int) {
-	if w.onStatus != nil && status >= http.StatusOK {
-		w.onStatus(status)
-		w.onStatus = nil
-	}
-	w.ResponseWriterWrapper.WriteHeader(status)
-}
-
-// forbidCaching keeps every cache from storing the answer.
-func forbidCaching(w http.ResponseWriter) {
-	if certain := setCacheControl(w, noStore); !certain {
-		forbidSharedCaching(w.Header())
-	}
-}
-
-// forbidSharedCaching is for where Cache-Control may yet be overwritten.
-func forbidSharedCaching(header http.Header) {
-	header["Vary"], header["Cdn-Cache-Control"] = []string{"*"}, noStore
-}
-
-// setCacheControl sets that header, and reports whether nothing above this handler can overwrite it.
-//
-// A deferred header directive lies above when robots stands inside handle or route. Its other
-// headers must still be sent, so the value is set again beneath it. Caddy has no interface
-// for this: its writers are known by their package.
-func setCacheControl(w http.ResponseWriter, value []string) (certain bool) {
-	const caddyHTTP = "github.com/caddyserver/caddy/v2/modules/caddyhttp"
-	w.Header()["Cache-Control"], certain = value, true
-	for {
-		writer := reflect.Indirect(reflect.ValueOf(w))
-		from := writer.Type().PkgPath()
-		wrapper, wraps := w.(interface{ Unwrap() http.ResponseWriter })
-		if !wraps {
-			return certain && (from == "net/http" || strings.HasPrefix(from, "golang.org/x/net/") || strings.HasPrefix(from, "github.com/quic-go/"))
-		}
-		inner := wrapper.Unwrap()
-		if from == caddyHTTP+"/headers" && writer.Kind() == reflect.Struct {
-			if field := writer.FieldByName("ResponseWriter"); field.CanSet() {
-				field.Set(reflect.ValueOf(watchStatus(inner, func(int) { inner.Header()["Cache-Control"] = value })))
-			}
-		}
-		w, certain = inner, certain && (from == caddyHTTP || from == caddyHTTP+"/encode")
-	}
-}
-
-// Interface guard: sendfile must survive the wrapping.
-var _ io.ReaderFrom = (*statusWatcher)(nil)

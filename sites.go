@@ -21,9 +21,9 @@ type sites struct {
 	finding sync.Once
 }
 
-func (s *sites) add(h *Handler, server *caddyhttp.Server) {
-	if s.handlers = append(s.handlers, h); !slices.Contains(s.servers, server) {
-		s.servers = append(s.servers, server)
+func (s *sites) add(h *Handler) {
+	if s.handlers = append(s.handlers, h); !slices.Contains(s.servers, h.server) {
+		s.servers = append(s.servers, h.server)
 	}
 }
 
@@ -65,6 +65,13 @@ func hostsOf(sets caddyhttp.MatcherSets) (hosts caddyhttp.MatchHost) {
 		}
 	}
 	return hosts
+}
+
+// challengeAfter reports whether a request for a host can meet a challenge in a later handler than h.
+func (s *sites) challengeAfter(h *Handler, host string) bool {
+	return slices.ContainsFunc(s.at(host), func(other *Handler) bool {
+		return other.id.Number > h.id.Number && other.server == h.server && other.engine.Challenge != nil && !other.engine.Monitor
+	})
 }
 
 // at returns the handlers that can serve a canonical host, or all for [ban.Any].

@@ -17,6 +17,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/caddyrobots/caddy-robots/internal/lint"
+	"github.com/caddyrobots/caddy-robots/internal/policy"
 	"github.com/caddyrobots/caddy-robots/internal/source"
 )
 
@@ -53,16 +54,16 @@ func (h *Handler) validateSource() error {
 	return nil
 }
 
-func (h *Handler) newFiles(server *caddyhttp.Server) (f *files, err error) {
+func (h *Handler) newFiles() (f *files, err error) {
 	f = &files{path: caddy.NewReplacer().ReplaceKnown(h.File, "")}
 	f.perRequest = strings.Contains(f.path, "{")
 	settings := source.Settings{
 		Additions: source.Additions{Append: h.Append, Trap: h.engine.Punishment.Trap, RobotsTag: h.XRobotsTag},
-		Refresh:   diskRefresh, OnNew: h.logLoad, OnFailure: h.logFailure,
+		Refresh:   diskRefresh, OnNew: h.logLoad, OnChange: h.checkChallenge, OnFailure: h.logFailure,
 	}
 	if h.File == "" && h.Inline == "" {
 		// A server's name can change with a reload; its addresses tell it better.
-		settings.Server, settings.Refresh = fmt.Sprint(server.Listen), orDefault(h.Refresh, defaultRefresh)
+		settings.Server, settings.Refresh = fmt.Sprint(h.server.Listen), orDefault(h.Refresh, defaultRefresh)
 	}
 	f.Loader = h.state.files.NewLoader(settings)
 
@@ -171,6 +172,21 @@ func (h *Handler) logLoad(name, text string) {
 		}
 		h.logger.Log(level, "a line of robots.txt may not do what was meant", zap.String("source", name), zap.Int("line", finding.Line),
 			zap.String("kind", finding.Kind), zap.String("effect", finding.Effect), zap.String("fix", finding.Fix))
+	}
+}
+
+// checkChallenge warns of a file with which the challenge guards every page, or none.
+func (h *Handler) checkChallenge(name string, file *source.File) {
+	offLimits := func(target string) bool {
+		_, forbidden := policy.OffLimits(file.Rules, target)
+		return forbidden
+	}
+	switch {
+	case h.Challenge == nil:
+	case offLimits("/") && offLimits("/any-page"):
+		h.logger.Warn("the * group forbids the whole site, so every page is challenged", zap.String("source", name))
+	case !file.Summary.StarForbidsMoreThan(h.engine.Punishment.Trap):
+		h.logger.Warn("the * group forbids nothing, so no page is challenged; add a Disallow for the costly pages", zap.String("source", name))
 	}
 }
 

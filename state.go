@@ -15,6 +15,7 @@ import (
 
 	"github.com/caddyrobots/caddy-robots/internal/agent"
 	"github.com/caddyrobots/caddy-robots/internal/ban"
+	"github.com/caddyrobots/caddy-robots/internal/challenge"
 	"github.com/caddyrobots/caddy-robots/internal/disk"
 	"github.com/caddyrobots/caddy-robots/internal/grace"
 	"github.com/caddyrobots/caddy-robots/internal/policy"
@@ -40,6 +41,8 @@ type state struct {
 	rules               *grace.History
 	files               *source.Cache
 	disk                *disk.DB
+	keys                *challenge.Keys
+	page                *challenge.Page
 	held, tarpits       slots
 	stops               []func()
 
@@ -59,12 +62,13 @@ func newState(app *App) *state {
 
 	onFault := func(err error) {
 		s.storeFailures.Add(1)
-		s.logger().Error("there is a fault with the bans on disk, or the data beside them; all holds in memory until a restart", zap.Error(err))
+		s.logger().Error("there is a fault with the bans on disk, or the data beside them; bans, grace and passes hold only until a restart", zap.Error(err))
 	}
 	folder := filepath.Join(caddy.AppDataDir(), "robots")
 	s.disk = disk.New(folder, onFault)
 	s.enforced.Bans.KeepIn(s.disk, folder, onFault)
 	s.rules = grace.NewHistory(s.disk)
+	s.keys, s.page, s.enforced.VoidPasses = challenge.LoadKeys(s.disk), challenge.NewPage(), challenge.LoadVoidPasses(s.disk)
 	s.stops = append(announceBans(s), every(time.Minute, func(now time.Time) {
 		s.enforced.Bans.Sweep(now)
 		s.monitored.Bans.Sweep(now)

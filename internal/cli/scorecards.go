@@ -29,6 +29,10 @@ func printScorecards(w io.Writer, s stats.Snapshot, replayed bool) {
 	}
 	fmt.Fprintf(w, "\nPeople  %s passed\nBots    %s, %s %s\n", display.Plural(s.People, "request"),
 		display.Plural(s.Verdicts.Sum(), "request"), display.Count(s.Verdicts.Refused()), refused)
+	if o := s.OffLimits; o.Sum() > 0 {
+		fmt.Fprintf(w, "Browsers on off-limits pages: %s challenged, %s passed by script, %s pressed, %s with a pass, %s not for a page\n", display.Count(o[policy.Shown]),
+			display.Count(o[policy.ByScript]), display.Count(o[policy.Pressed]), display.Count(o[policy.WithPass]), display.Count(o[policy.NoPage]))
+	}
 	bound, _ := s.Split()
 	if len(bound) == 0 {
 		return
@@ -36,7 +40,7 @@ func printScorecards(w io.Writer, s stats.Snapshot, replayed bool) {
 	fmt.Fprintln(w)
 	printBots(w, bound, []string{"DISALLOWED", "TOO FAST", extra, "LINE MOST BROKEN"}, func(b stats.Bot) []string {
 		disallowed, tooFast := b.Verdicts[policy.Disallowed], b.Verdicts[policy.TooFast]
-		others := b.Verdicts.Refused() - disallowed - tooFast
+		others := b.Verdicts.Refused() - disallowed - tooFast - b.Verdicts[policy.Challenged]
 		cells := []string{orDash(disallowed, display.Count), orDash(tooFast, display.Count), orDash(others, display.Count), ""}
 		if replayed {
 			cells[2] = orDash(b.BytesSaved, display.Bytes)

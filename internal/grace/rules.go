@@ -116,6 +116,11 @@ func (r *Rules) Size() int {
 	return size
 }
 
+// StarForbidsMoreThan reports whether the * group may have a Disallow for anything but a path.
+func (r *Rules) StarForbidsMoreThan(path string) bool {
+	return r.Groups == nil || !includes([]uint64{xxhash.Sum64String(path)}, r.groupFor([]string{"*"}).Disallow)
+}
+
 // groupFor returns the group of the first name that has one, or an empty group.
 func (r *Rules) groupFor(names []string) *group {
 	for _, name := range names {

@@ -35,7 +35,7 @@ func (j *judgement) action() Action {
 		return Action{Kind: Deny, Status: http.StatusRequestURITooLong}
 	case j.Verdict == TooFast:
 		return tooManyRequests
-	case j.Ban != nil && j.Client.Class == agent.Browser:
+	case !j.Token.Issued.IsZero():
 		return Action{Kind: ShowPage, Status: http.StatusForbidden}
 	case j.Ban != nil:
 		a = j.Punishment.Action

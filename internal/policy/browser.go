@@ -1,106 +1,151 @@
 package policy
 
 import (
-	"net/http"
+	"cmp"
 	"net/url"
-	"slices"
 	"strings"
 
 	"github.com/caddyrobots/caddy-robots/internal/ban"
+	"github.com/caddyrobots/caddy-robots/internal/challenge"
 	"github.com/caddyrobots/caddy-robots/internal/origin"
 )
 
-// judgeBrowser needs no file: only the trap and bans can refuse a browser.
+// judgeBrowser applies what can stop a browser, in this order: the trap, a ban, the challenge.
 func (j *judgement) judgeBrowser() {
-	if page, token, pressed := cutToken(j.Target); pressed && j.Method == http.MethodPost && !j.Monitor && (j.Punishment.IsOn() || j.Bans.HasActiveOnBrowsers()) {
-		j.liftBan(page, token)
+	if j.Form != nil {
+		j.judgeForm()
 		return
 	}
 	b := j.findBan()
-	trapped := b == nil && j.InTrap(j.Target) && !j.sentByAPage() && j.mayBePunished()
-	// People share addresses. One who is signed in, or is sending a form, is let be.
-	refusable := (b != nil || trapped) && j.Reads() && j.Header["Cookie"] == nil && j.Header["Authorization"] == nil && !j.isProtected()
-	if !trapped && !refusable {
+	trapped := j.InTrap(j.Target) && !j.sentByAPage()
+	offLimits := j.isOffLimits()
+	if b == nil && !trapped && !offLimits || j.isProtected() {
 		return
 	}
 	if j.Exempt() {
 		j.Verdict = Exempt
 		return
 	}
+	pass := j.readPass()
 	if trapped {
-		j.Line.Text = "Disallow: " + j.Punishment.Trap
-		b = j.offence(ban.ForTrap).impose()
+		b = cmp.Or(j.springTrap(&pass), b)
 	}
-	if b != nil && refusable {
-		j.Verdict, j.Ban = Banned, b
+	// People share addresses, so one who is signed in or is sending a form is let be. Without
+	// the challenge any cookie shows that. With it, only a pass spares the load of a page.
+	banned := b != nil && j.isAnonymousRead() && (j.Header["Cookie"] == nil || j.Challenge != nil && j.canShowPage())
+	switch {
+	case j.Admitted && !trapped:
+	case banned && !pass.valid && !j.useTicket():
+		j.showBan(b)
+	case offLimits:
+		j.challenge(pass)
 	}
 }
 
-// sentByAPage reports whether another origin, a subresource or a prefetch made a browser ask.
-func (r *Request) sentByAPage() bool {
-	header := r.Header
-	isOtherThan := func(name string, values ...string) bool {
-		return header[name] != nil && !slices.Contains(values, r.FirstHeader(name))
+// springTrap voids the browser's pass and bans its address. It returns the ban, or nil if none can be earned there.
+func (j *judgement) springTrap(pass *heldPass) *ban.Ban {
+	if pass.valid {
+		j.VoidPasses.Add(pass.Pass)
+		pass.valid = false
 	}
-	isForeign := func(name string) bool {
-		from, err := url.Parse(r.FirstHeader(name))
-		return header[name] != nil && (err != nil || origin.CanonicalHost(from.Host) != r.Host || from.Port() != (&url.URL{Host: r.Authority}).Port())
+	if !j.mayBePunished() {
+		return nil
 	}
-	// Over plain HTTP a browser sends no Sec-Fetch-*, and a page can withhold Referer. Accept still tells a subresource.
-	accept := r.FirstHeader("Accept")
-	asksForMedia := func(kind string) bool { return strings.HasPrefix(accept, kind) }
-	// HTTP libraries accept anything too, but name no language.
-	asksForScript := accept == "*/*" && header["Accept-Language"] != nil && header["Sec-Fetch-Dest"] == nil
-
-	return isOtherThan("Sec-Fetch-Site", "same-origin", "none") ||
-		isOtherThan("Sec-Fetch-Dest", "document") || isOtherThan("Sec-Fetch-Mode", "navigate") ||
-		isOtherThan("Sec-Purpose") || isOtherThan("Purpose") || isOtherThan("X-Purpose") || isOtherThan("X-Moz") ||
-		isForeign("Referer") || isForeign("Origin") || asksForScript ||
-		slices.ContainsFunc([]string{"image/", "video/", "audio/", "text/css"}, asksForMedia)
+	j.Line.Text = "Disallow: " + j.Punishment.Trap
+	return j.offence(ban.ForTrap).impose()
 }
 
-// liftParameter ends the URL that the button posts to. The site's own paths are
-// the only ones that are sure to reach this handler, and a query leaves the body unread.
-const liftParameter = "robots-lift="
-
-// cutToken splits the target of a press of the button into the page's and the token.
-func cutToken(target string) (page, token string, found bool) {
-	at := strings.LastIndex(target, liftParameter)
-	if at < 1 || target[at-1] != '?' && target[at-1] != '&' {
-		return target, "", false
-	}
-	return target[:at-1], target[at+len(liftParameter):], true
+func (j *judgement) showBan(b *ban.Ban) {
+	j.Ban = b
+	j.showPage(Banned, challenge.Banned)
 }
 
-// localTarget returns a target if a browser can only take it for one on this site, and else the home page's.
-func localTarget(target string) string {
-	const longest = 2 << 10
-	if len(target) > longest || !strings.HasPrefix(target, "/") || strings.HasPrefix(target, "//") || strings.ContainsAny(target, `\#`) {
+// showPage refuses the request with the page that has the form.
+func (j *judgement) showPage(verdict Verdict, flags challenge.Flags) {
+	// A browser that is back from the form with neither pass nor ticket keeps no cookie,
+	// and has reached another server or changed its address. Another redirect could loop.
+	if j.Form == nil && j.followsItself() {
+		flags |= challenge.Direct
+	}
+	j.Verdict, j.Token = verdict, challenge.Token{Issued: j.now, IP: j.ClientIP(), Flags: flags}
+}
+
+// judgeForm judges a submission of that form.
+func (j *judgement) judgeForm() {
+	j.Redirect = j.pageAfterForm()
+	if j.Monitor {
+		j.StrayForm = true
+		return
+	}
+	token, valid := j.Keys.ReadToken(j.now, j.Form.Token, j.Host)
+	b, offLimits := j.findBan(), j.isOffLimits()
+	// A challenge's token works from any address, as some people's changes with each request.
+	if b != nil || token.Flags&challenge.Banned != 0 {
+		valid = valid && j.Form.Pressed && token.IP.As16() == j.ClientIP().As16()
+	}
+	switch {
+	case b != nil && !valid:
+		j.Redirect = ""
+		j.showBan(b)
+	case valid && token.Flags&challenge.Banned != 0, b != nil:
+		j.liftBans()
+		j.admit(token, offLimits, Pressed)
+	case j.Challenge == nil, !valid && !offLimits:
+		j.StrayForm = true
+	case valid && j.Form.Pressed:
+		j.admit(token, offLimits, Pressed)
+	case valid && j.hasPagesLeft(j.readPass()): // another tab has just got a pass
+	case valid && token.Flags&challenge.Scripted != 0 && j.Budgets.Newcomers(j.Host, j.Challenge.Newcomers).Take(j.now):
+		j.admit(token, offLimits, ByScript)
+	default:
+		j.Redirect, j.Outcome = "", Shown
+		j.showPage(Challenged, token.Flags&challenge.Direct)
+	}
+}
+
+// liftBans lifts the bans that hold the browsers at the client's address.
+func (j *judgement) liftBans() {
+	for _, host := range [...]string{j.Host, ban.Any} {
+		j.Bans.Lift(j.now, ban.Subject{Host: host, Bot: ban.Browser, Network: origin.NetworkOf(j.ClientIP())}, false)
+	}
+}
+
+// admit gives a pass, and sees that the browser gets its page even if it keeps no cookie.
+func (j *judgement) admit(token challenge.Token, offLimits bool, outcome Outcome) {
+	if j.Cookie = j.Keys.NewPass(j.now, j.Host, j.passLife()); offLimits {
+		j.Outcome = outcome
+	}
+	switch {
+	case j.InTrap(j.Target):
+	case token.Flags&challenge.Direct != 0:
+		j.Redirect, j.Admit = "", true
+	case offLimits:
+		j.Budgets.GiveTicket(j.now, j.redirectTo(j.Redirect))
+	}
+}
+
+// pageAfterForm returns the form's own URL, spelled so that no browser takes it for another host's. From the trap it leads home.
+func (j *judgement) pageAfterForm() string {
+	target := j.Target
+	if u, err := url.ParseRequestURI(target); err == nil && u.IsAbs() {
+		target = u.RequestURI()
+	}
+	switch {
+	case j.InTrap(j.Target) || !strings.HasPrefix(target, "/"):
 		return "/"
+	case strings.HasPrefix(target, "//") || strings.HasPrefix(target, `/\`):
+		return "/." + target // a browser drops the dot
 	}
 	return target
 }
 
-// ButtonTarget returns where the button on the ban page at target posts its token.
-func ButtonTarget(target, token string) string {
-	page, _, _ := cutToken(target)
-	if page = localTarget(page); strings.Contains(page, "?") {
-		return page + "&" + liftParameter + token
-	}
-	return page + "?" + liftParameter + token
+func (j *judgement) redirectTo(target string) challenge.Redirect {
+	// Browsers differ in how many slashes of a "/.//" they keep.
+	return challenge.Redirect{Host: j.Host, Target: strings.TrimLeft(target, "/."), Agent: j.FirstHeader("User-Agent"), Network: origin.NetworkOf(j.ClientIP())}
 }
 
-// liftBan judges a press of the button.
-func (j *judgement) liftBan(page, token string) {
-	if b := j.Bans.Find(j.now, ban.Subject{Host: j.Host, Bot: ban.Browser, Network: origin.NetworkOf(j.ClientIP())}); b != nil {
-		if !b.Accepts(j.now, j.ClientIP(), token) {
-			j.Verdict, j.Ban = Banned, b
-			return
-		}
-		j.Bans.Lift(j.now, b.Subject, false)
-		j.Wait = j.Store.SpreadTime() // the redirect may lead to another server
-	}
-	if j.Redirect = localTarget(page); j.InTrap(page) {
-		j.Redirect = "/"
-	}
+// useTicket reports whether the request follows the form's redirect.
+func (j *judgement) useTicket() bool {
+	j.Admit = j.Admit || j.Budgets.UseTicket(j.now, j.redirectTo(j.Target))
+	return j.Admit
 }

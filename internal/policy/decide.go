@@ -20,7 +20,7 @@ type judgement struct {
 }
 
 // Decide judges a request against a file, which is nil if the site has none. The
-// order is: the file itself, exempt, bans, the trap, Disallow, Crawl-delay.
+// order is: the file itself, exempt, bans, the trap, Disallow, Crawl-delay, the challenge.
 func (e *Engine) Decide(now time.Time, file *robotstxt.File, r *Request, facts RequestFacts) Decision {
 	j := judgement{Engine: e, Request: r, RequestFacts: facts, now: now, file: file}
 	if r.Client.Class == agent.Browser {
@@ -35,16 +35,16 @@ func (e *Engine) Decide(now time.Time, file *robotstxt.File, r *Request, facts R
 	return j.Decision
 }
 
-// OffLimits reports whether * forbids a request's URL, whoever asks. So it does for one that is too long or too costly to check.
-func OffLimits(file *robotstxt.File, target string) bool {
+// OffLimits reports whether * forbids a URL, whoever asks, and by which line. One that is too long or too costly to check is, by no line.
+func OffLimits(file *robotstxt.File, target string) (robotstxt.Line, bool) {
 	if file == nil || file.Group("*") == nil {
-		return false
+		return robotstxt.Line{}, false
 	}
 	if len(target) > MaxURL {
-		return true
+		return robotstxt.Line{}, true
 	}
-	result, ok := file.Group("*").TryCheck(robotstxt.NewURL(target))
-	return !ok || !result.Allowed
+	result, _ := file.Group("*").TryCheck(robotstxt.NewURL(target)) // giving up allows nothing
+	return result.Line, !result.Allowed
 }
 
 // verify checks the client's name against its address.
@@ -84,6 +84,8 @@ func (j *judgement) judgeBot() {
 	case found == nil && !denied:
 		if j.Group != nil {
 			j.applyFile(star)
+		} else {
+			j.judgeProgram()
 		}
 	case j.isProtected():
 	case j.Exempt():

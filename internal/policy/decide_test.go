@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/caddyrobots/caddy-robots/internal/agent"
+	"github.com/caddyrobots/caddy-robots/internal/challenge"
 	"github.com/caddyrobots/caddy-robots/internal/origin"
 	"github.com/caddyrobots/caddy-robots/robotstxt"
 )
@@ -97,6 +98,7 @@ func run(t *testing.T, scenarios map[string]scenario) {
 	t.Helper()
 	for name, c := range scenarios {
 		c.engine.Records, c.engine.Punishment = NewRecords(100, func(string) {}), c.engine.Punishment.WithDefaults()
+		c.engine.Keys = challenge.KeysOf("a secret")
 		now, file := start, parse(t, c.file)
 		for i, s := range c.steps {
 			now = now.Add(s.after)
@@ -228,8 +230,8 @@ func TestATurnComesBack(t *testing.T) {
 		after func(*Engine, *Decision)
 		want  string
 	}{
-		"a page":           {func(e *Engine, d *Decision) { e.Answered(d, http.StatusOK) }, tooFast},
-		"a redirect":       {func(e *Engine, d *Decision) { e.Answered(d, http.StatusFound) }, allowed},
+		"a page":           {func(e *Engine, d *Decision) { e.Answered(start, d, http.StatusOK, "") }, tooFast},
+		"a redirect":       {func(e *Engine, d *Decision) { e.Answered(start, d, http.StatusFound, "") }, allowed},
 		"a cancelled wait": {func(e *Engine, d *Decision) { e.CancelWait(d, time.Second) }, allowed},
 	} {
 		engine := &Engine{Records: NewRecords(100, func(string) {})}
@@ -264,7 +266,9 @@ func TestACostlyURLIsTooLong(t *testing.T) {
 			{agent: googlebot, target: target, want: tooLong},
 		}},
 	})
-	if file := parse(t, private+costly); !OffLimits(file, target) || OffLimits(file, "/a") {
-		t.Error("only the costly URL must be off limits")
+	for url, want := range map[string]bool{target: true, "/a": false} {
+		if _, got := OffLimits(parse(t, private+costly), url); got != want {
+			t.Errorf("%.20s: off limits is %v", url, got)
+		}
 	}
 }

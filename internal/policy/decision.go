@@ -1,10 +1,12 @@
 package policy
 
 import (
+	"net/http"
 	"strconv"
 	"time"
 
 	"github.com/caddyrobots/caddy-robots/internal/ban"
+	"github.com/caddyrobots/caddy-robots/internal/challenge"
 	"github.com/caddyrobots/caddy-robots/internal/origin"
 	"github.com/caddyrobots/caddy-robots/internal/store"
 	"github.com/caddyrobots/caddy-robots/internal/syntax"
@@ -27,10 +29,23 @@ type Decision struct {
 	Delay time.Duration
 	// Action is how a refusal is answered.
 	Action Action
-	// Redirect is where a browser goes after it has lifted its ban.
+	// Token is for the page with the form, if that is the action.
+	Token challenge.Token
+	// Redirect is where a browser goes after its form, and Cookie is the pass that it has earned, if any.
 	Redirect string
-	Verdict  Verdict
-	Identity origin.Identity
+	Cookie   *http.Cookie
+	// budget is what a program pays from if it gets a page; refusable is set if it would be refused without.
+	budget    *challenge.Bucket
+	refusable bool
+	// Admit is set if the challenge has let the request by. A form with no Redirect then stands for a GET of its page.
+	Admit bool
+	// StrayForm is set for a form that this engine has no use for, as after the option is removed.
+	StrayForm bool
+	// OverBudget is set for a program that has had its off-limits pages.
+	OverBudget bool
+	Outcome    Outcome
+	Verdict    Verdict
+	Identity   origin.Identity
 	// Resolved is set for a URL that is forbidden only as a file server resolves it.
 	Resolved bool
 	// TooLong is set for a URL that is refused for its length alone.
@@ -55,6 +70,10 @@ func (d *Decision) Explain() []byte {
 		return append(text, "This address does not belong to the bot whose name it uses.\n"...)
 	case d.Verdict == Banned:
 		return explainBan(text, d.Ban)
+	case d.OverBudget && d.Line.Number == 0:
+		return append(text, "Too many pages that are for people only.\n"...)
+	case d.OverBudget:
+		text = append(text, "Too many pages that are for people only by robots.txt, line "...)
 	case d.Verdict == TooFast:
 		text = append(text, "Too fast for robots.txt, line "...)
 	default:

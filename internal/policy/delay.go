@@ -68,10 +68,22 @@ func (j *judgement) clockKey() store.Key {
 	return key
 }
 
-// Answered takes the status of the site's answer. A redirect gives its turn back, as the client follows it at once.
-func (e *Engine) Answered(d *Decision, status int) {
-	if d.Clock != nil && origin.IsRedirect(status) {
-		e.Store.GiveBack(*d.Clock)
+// AwaitsAnswer reports whether the site's answer must be passed to Answered.
+func (d *Decision) AwaitsAnswer() bool { return d.Clock != nil || d.budget != nil }
+
+// Answered takes the status and the type of the site's answer. A redirect costs
+// nothing, as the client follows it at once. A program pays only for a page.
+func (e *Engine) Answered(now time.Time, d *Decision, status int, contentType string) {
+	switch {
+	case origin.IsRedirect(status):
+		if d.Clock != nil {
+			e.Store.GiveBack(*d.Clock)
+		}
+	case d.budget == nil || !isHTML(contentType):
+	case d.refusable:
+		d.budget.Overdraw(now) // many requests can be under way on the budget's last page
+	default:
+		d.budget.Take(now)
 	}
 }
 

@@ -4,12 +4,12 @@ package policy
 
 import (
 	"fmt"
-	"net/http"
 	"net/netip"
 	"time"
 
 	"github.com/caddyrobots/caddy-robots/internal/agent"
 	"github.com/caddyrobots/caddy-robots/internal/ban"
+	"github.com/caddyrobots/caddy-robots/internal/challenge"
 	"github.com/caddyrobots/caddy-robots/internal/origin"
 	"github.com/caddyrobots/caddy-robots/internal/store"
 	"github.com/caddyrobots/caddy-robots/robotstxt"
@@ -19,7 +19,10 @@ import (
 type Engine struct {
 	Records
 	// Verifier is nil if every name is believed.
-	Verifier   Verifier
+	Verifier Verifier
+	// Challenge is nil if that is off. Keys sign its tokens and passes, and those of the ban page.
+	Challenge  *Challenge
+	Keys       *challenge.Keys
 	OnDisallow Action
 	Punishment Punishment
 	Pacing     Pacing
@@ -38,9 +41,11 @@ type Verifier interface {
 
 // Records are what an engine remembers. Several engines can share them.
 type Records struct {
-	Store    store.Store
-	Warnings *store.Warnings
-	Bans     *ban.List
+	Store      store.Store
+	Warnings   *store.Warnings
+	Bans       *ban.List
+	Budgets    *challenge.Budgets
+	VoidPasses *challenge.VoidPasses
 	// Memory is Store, or what a shared store keeps in front of it.
 	Memory *store.Memory
 }
@@ -48,13 +53,17 @@ type Records struct {
 // NewRecords returns empty records in memory. It calls onFull, which must not block, when a table has no room.
 func NewRecords(maxEntries int, onFull func(why string)) Records {
 	memory := store.NewMemory(maxEntries, onFull)
-	return Records{memory, store.NewWarnings(maxEntries), ban.NewList(maxEntries, onFull), memory}
+	return Records{
+		Store: memory, Memory: memory, Warnings: store.NewWarnings(maxEntries),
+		Bans: ban.NewList(maxEntries, onFull), Budgets: challenge.NewBudgets(maxEntries),
+	}
 }
 
 // Resize changes the bound of each table.
 func (r Records) Resize(maxEntries int) {
 	r.Memory.Resize(maxEntries)
 	r.Warnings.Resize(maxEntries)
+	r.Budgets.Resize(maxEntries)
 	r.Bans.SetLimit(maxEntries)
 }
 
@@ -80,14 +89,14 @@ func ParseApplyTo(words []string) (ApplyTo, error) {
 // MayRefuse reports whether a request needs judging at all. Most people's do not.
 func (e *Engine) MayRefuse(r *Request) bool {
 	if r.Client.Class == agent.Browser {
-		return e.Bans.HasActiveOnBrowsers() || e.InTrap(r.Target) || r.Method == http.MethodPost
+		return e.Challenge != nil || e.Bans.HasActiveOnBrowsers() || e.InTrap(r.Target) || r.Form != nil
 	}
-	return e.MayBind(r.Client) || e.Bans.HasActive()
+	return e.NeedsFile(r.Client) || e.Bans.HasActive()
 }
 
-// MayBind reports whether any file could bind the client. If not, none need be loaded.
-func (e *Engine) MayBind(client agent.Client) bool {
-	return client.Name != "" || e.ReadsStar(client)
+// NeedsFile reports whether any file could matter to the client. If not, none need be loaded.
+func (e *Engine) NeedsFile(client agent.Client) bool {
+	return client.Name != "" || e.ReadsStar(client) || e.Challenge != nil
 }
 
 // ReadsStar reports whether * binds the client where no group names it.

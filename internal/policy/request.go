@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/caddyrobots/caddy-robots/internal/agent"
+	"github.com/caddyrobots/caddy-robots/internal/challenge"
 	"github.com/caddyrobots/caddy-robots/internal/grace"
 	"github.com/caddyrobots/caddy-robots/internal/origin"
 	"github.com/caddyrobots/caddy-robots/robotstxt"
@@ -27,6 +28,10 @@ type Request struct {
 	Changes []grace.Change
 	// Imprecision is how much later than its time the request may have come, as a log rounds.
 	Imprecision time.Duration
+	// Form is the challenge's form, if that is the body.
+	Form *challenge.Form
+	// Admitted is set if an earlier handler's challenge has let the request by.
+	Admitted bool
 	// Paced is set if the request has had its turn already.
 	Paced bool
 }

@@ -10,6 +10,7 @@ const (
 	Unbound Verdict = iota
 	Exempt
 	Allowed
+	Challenged
 	TooFast
 	Disallowed
 	Banned
@@ -30,6 +31,7 @@ var verdicts = [Verdicts]struct {
 	Unbound:    {name: "unbound", color: "#a5aebe"},
 	Exempt:     {name: "exempt", color: "#58c0b4"},
 	Allowed:    {name: "allowed", color: "#3f8fd8"},
+	Challenged: {name: "challenged", color: "#d977b0", refuses: true, label: "challenged", order: 5},
 	TooFast:    {name: "too_fast", color: "#f0ab35", refuses: true, label: "too fast", order: 2},
 	Disallowed: {name: "disallowed", color: "#e0505c", refuses: true, label: "disallowed", order: 1},
 	Banned:     {name: "banned", color: "#8c56c9", refuses: true, label: "banned", order: 3},

@@ -158,6 +158,6 @@ func (r *replay) judge(q *request) {
 
 func (q *request) decide(engine *policy.Engine, rules *robotstxt.File) policy.Decision {
 	decision := engine.Decide(q.start, rules, &q.Request, policy.At(q.address))
-	engine.Answered(&decision, q.status)
+	engine.Answered(q.start, &decision, q.status, "")
 	return decision
 }

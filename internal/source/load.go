@@ -52,6 +52,8 @@ type Settings struct {
 	Refresh   time.Duration
 	// OnNew is told, once, of each text that is loaded: as its owner wrote it, and when no request waits any more.
 	OnNew func(name, text string)
+	// OnChange is told of each file that is new to the loader, also if another has loaded it before.
+	OnChange func(name string, file *File)
 	// OnFailure is told of each failure that differs from the last, and of the file that is in force after it.
 	OnFailure func(name string, inForce *File, err error)
 }
@@ -79,6 +81,7 @@ func (l *Loader) Preload(name string, body []byte) (*File, error) {
 	if err == nil {
 		l.fixed = &entry{place: place{name: name}}
 		l.fixed.state.Store(&state{file: file, loadedAt: time.Now(), generation: l.generation})
+		l.OnChange(name, file)
 		l.announce(name, file)
 	}
 	return file, err
@@ -276,6 +279,9 @@ func (l *Loader) finish(e *entry, body []byte, err error) {
 		if next.failure = err.Error(); next.failure != last.failure || last.generation < l.generation {
 			l.OnFailure(e.name, next.file, err)
 		}
+	}
+	if next.file != nil && (next.file != last.file || last.generation < l.generation) {
+		l.OnChange(e.name, next.file)
 	}
 	next.loadedAt, next.generation = time.Now(), l.cache.generation.Load()
 	l.cache.set(e, next)

@@ -14,7 +14,7 @@ import (
 )
 
 func newLoader(c *Cache, server string, additions Additions) *Loader {
-	return c.NewLoader(Settings{Server: server, Additions: additions, Refresh: 10 * time.Second, OnNew: func(_, _ string) {}, OnFailure: func(string, *File, error) {}})
+	return c.NewLoader(Settings{Server: server, Additions: additions, Refresh: 10 * time.Second, OnNew: func(_, _ string) {}, OnChange: func(string, *File) {}, OnFailure: func(string, *File, error) {}})
 }
 
 func answering(body string, err error, calls *int) func() Load {

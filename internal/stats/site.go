@@ -24,6 +24,7 @@ type site struct {
 	unlisted     int
 	lastEviction time.Time
 	timeline     timeline
+	offLimits    offLimitsLines
 	monitored    bool
 	evicted      bool
 
@@ -125,6 +126,9 @@ func (s *site) mergeInto(other *site) {
 	other.people.Add(s.people.Load())
 	other.monitoredRefusals += s.monitoredRefusals
 	other.timeline.merge(&s.timeline)
+	for _, line := range s.offLimits {
+		other.offLimits.of(0, "").add(&line.Outcomes)
+	}
 	for key, c := range s.cards {
 		other.otherCard(key.class).merge(c)
 		if key.name != Other {

@@ -33,6 +33,9 @@ type Snapshot struct {
 	BrokenLines   []Line   `json:"broken_lines"`
 	Timeline      []Period `json:"timeline"`
 	PeriodSeconds int64    `json:"period_seconds"`
+	// OffLimits is the browsers' requests for off-limits URLs, and OffLimitsLines the lines that had the most.
+	OffLimits      Outcomes        `json:"off_limits"`
+	OffLimitsLines []OffLimitsLine `json:"off_limits_lines"`
 }
 
 // OnlyMonitored reports whether monitor mode is in use and nothing was really refused.
@@ -100,7 +103,7 @@ func (b *Bot) UnmarshalJSON(data []byte) error {
 // Label returns the name, or a placeholder if there is none.
 func (b Bot) Label() string {
 	if b.Class == agent.Browser.String() {
-		return "(banned browsers)"
+		return "(browsers)"
 	}
 	return cmp.Or(b.Name, "(no name)")
 }
@@ -154,7 +157,7 @@ type summary struct {
 }
 
 func summarize(sites map[string]*site, hosts int) Snapshot {
-	sum := summary{Snapshot: Snapshot{Hosts: hosts, Bots: []Bot{}}, cards: map[cardKey]*card{}, lines: map[Line]Line{}}
+	sum := summary{Snapshot: Snapshot{Hosts: hosts, Bots: []Bot{}, OffLimitsLines: []OffLimitsLine{}}, cards: map[cardKey]*card{}, lines: map[Line]Line{}}
 	for host, s := range sites {
 		sum.add(host, s)
 	}
@@ -167,6 +170,10 @@ func summarize(sites map[string]*site, hosts int) Snapshot {
 	})
 	lines := slices.SortedFunc(maps.Values(sum.lines), mostBrokenFirst)
 	sum.BrokenLines = append([]Line{}, lines[:min(len(lines), maxLinesShown)]...)
+	slices.SortFunc(sum.OffLimitsLines, func(a, b OffLimitsLine) int {
+		return cmp.Or(cmp.Compare(b.Outcomes.Sum(), a.Outcomes.Sum()), cmp.Compare(a.Number, b.Number), strings.Compare(a.Host, b.Host))
+	})
+	sum.OffLimitsLines = sum.OffLimitsLines[:min(len(sum.OffLimitsLines), maxLinesShown)]
 	sum.Requests = sum.People + sum.Verdicts.Sum()
 	sum.Timeline, sum.PeriodSeconds = sum.timeline.contiguous()
 	return sum.Snapshot
@@ -178,6 +185,11 @@ func (sum *summary) add(host string, s *site) {
 	sum.People += s.people.Load()
 	sum.MonitoredRefusals += s.monitoredRefusals
 	sum.timeline.merge(&s.timeline)
+	for _, line := range s.offLimits {
+		line.Host = host
+		sum.OffLimits.add(&line.Outcomes)
+		sum.OffLimitsLines = append(sum.OffLimitsLines, line)
+	}
 	if s.monitored && host != otherHosts {
 		sum.MonitoredHosts++
 	}

@@ -11,8 +11,9 @@ import (
 
 // Totals are counters for the metrics. They never fall, and clients cannot add labels. The zero value is empty.
 type Totals struct {
-	other counters
-	bots  sync.Map // catalogued name to *counters
+	outcomes [policy.Outcomes]atomic.Int64
+	other    counters
+	bots     sync.Map // catalogued name to *counters
 }
 
 type counters [agent.Classes][policy.Verdicts]atomic.Int64
@@ -52,4 +53,15 @@ func (t *Totals) All() iter.Seq2[Labels, int64] {
 			t.bots.Range(yieldBot)
 		}
 	}
+}
+
+// CountOutcome counts a browser's request for an off-limits URL.
+func (t *Totals) CountOutcome(outcome policy.Outcome) { t.outcomes[outcome].Add(1) }
+
+// Outcomes returns those counts.
+func (t *Totals) Outcomes() (all Outcomes) {
+	for outcome := range all {
+		all[outcome] = t.outcomes[outcome].Load()
+	}
+	return all
 }

@@ -74,9 +74,6 @@ func (m *Memory) Strike(now time.Time, key Key, limit Limit, reached func()) {
 	}
 }
 
-// SpreadTime implements [Store].
-func (*Memory) SpreadTime() time.Duration { return 0 }
-
 // Warnings remembers which turn each client was last told to wait for.
 type Warnings struct{ turns tiers[int64] }
 

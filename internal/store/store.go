@@ -21,8 +21,6 @@ type Store interface {
 	// Strike counts a strike. If that reaches the limit, the count starts afresh
 	// and reached is called: perhaps after Strike has returned, and perhaps twice.
 	Strike(now time.Time, key Key, limit Limit, reached func())
-	// SpreadTime is how long a change to a ban takes to reach the other servers.
-	SpreadTime() time.Duration
 }
 
 // Key identifies the client that a clock or a strike belongs to.

@@ -1,0 +1,149 @@
+// Package challenge has what a browser needs to get past an off-limits page: the page
+// with its form, signed tokens and passes, and the budgets that bound how many get by.
+// It decides nothing: that is for the package policy.
+package challenge
+
+import (
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/binary"
+	"errors"
+	"hash"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/caddyrobots/caddy-robots/internal/disk"
+)
+
+const (
+	// MinSecret is the length of the shortest secret, in bytes.
+	MinSecret = 16
+	// KeySize is the length of a key, in bytes.
+	KeySize = sha256.Size
+	maxKeys = 8
+	macSize = 16
+)
+
+// Keys signs with its newest key, and accepts the signatures of all. It is safe for concurrent use.
+type Keys struct {
+	ring  atomic.Pointer[[]*key] // newest first
+	mu    sync.Mutex             // for changes
+	table *disk.Table            // nil for the key of a secret
+}
+
+type key struct {
+	bytes string
+	added time.Time
+	// macs holds hashes that are set up with the key, as setting one up costs more than a signature.
+	macs sync.Pool
+}
+
+// KeysOf returns the one key that a secret stands for.
+func KeysOf(secret string) *Keys {
+	k, digest := new(Keys), sha256.Sum256([]byte(secret))
+	k.ring.Store(&[]*key{{bytes: string(digest[:])}})
+	return k
+}
+
+// LoadKeys returns the keys that are on disk, and keeps them there. If there are none it makes one.
+func LoadKeys(db *disk.DB) *Keys {
+	k, ring := new(Keys), []*key{}
+	k.table = db.Table("keys", func(yield func(string, []byte) bool) {
+		for _, key := range *k.ring.Load() {
+			if !yield(key.bytes, key.stored()) {
+				return
+			}
+		}
+	})
+	k.table.Read(func(bytes string, added []byte) error {
+		if len(bytes) != KeySize || len(added) != 8 {
+			return errors.New("a record is not a key")
+		}
+		ring = append(ring, &key{bytes: bytes, added: time.Unix(0, int64(binary.BigEndian.Uint64(added)))})
+		return nil
+	})
+	slices.SortFunc(ring, func(a, b *key) int { return b.added.Compare(a.added) })
+	if k.ring.Store(&ring); len(ring) == 0 {
+		fresh := make([]byte, KeySize)
+		_, _ = rand.Read(fresh) // it never fails
+		k.Adopt(string(fresh))
+	}
+	return k
+}
+
+func (k *key) stored() []byte { return binary.BigEndian.AppendUint64(nil, uint64(k.added.UnixNano())) }
+
+// Newest returns the key that signs.
+func (k *Keys) Newest() string { return (*k.ring.Load())[0].bytes }
+
+// Adopt makes a key the one that signs, as when other servers already use it. The last few stay valid.
+func (k *Keys) Adopt(bytes string) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	old := *k.ring.Load()
+	if len(bytes) != KeySize || len(old) > 0 && old[0].bytes == bytes {
+		return
+	}
+	ring := []*key{{bytes: bytes, added: time.Now()}}
+	for _, other := range old {
+		switch {
+		case other.bytes == bytes:
+		case len(ring) < maxKeys:
+			ring = append(ring, other)
+		default:
+			k.table.Delete(other.bytes)
+		}
+	}
+	k.ring.Store(&ring)
+	k.table.Put(bytes, ring[0].stored())
+}
+
+// signer is a hash with room for its input and output, so that signing allocates nothing.
+type signer struct {
+	hash.Hash
+	buffer []byte
+}
+
+// mac signs a payload for one host. The payload's first byte says what it is, and so how long.
+func (k *key) mac(payload []byte, host string) (mac [macSize]byte) {
+	s, _ := k.macs.Get().(*signer)
+	if s == nil {
+		s = &signer{Hash: hmac.New(sha256.New, []byte(k.bytes))}
+	}
+	defer k.macs.Put(s)
+	s.Reset()
+	s.buffer = append(append(s.buffer[:0], payload...), host...)
+	s.Write(s.buffer)
+	s.buffer = s.Sum(s.buffer[:0])
+	return [macSize]byte(s.buffer)
+}
+
+// Strict, so that each value has one spelling.
+var encoding = base64.RawURLEncoding.Strict()
+
+// appendSigned appends a payload and its signature to text, in base64.
+func (k *Keys) appendSigned(text, payload []byte, host string) []byte {
+	mac := (*k.ring.Load())[0].mac(payload, host)
+	return encoding.AppendEncode(text, append(payload, mac[:]...))
+}
+
+// open fills payload from what appendSigned wrote, and reports whether that is of this kind and is genuine.
+func (k *Keys) open(payload []byte, kind byte, text, host string) bool {
+	var signed [64]byte
+	size := len(payload) + macSize
+	if len(text) != encoding.EncodedLen(size) {
+		return false
+	}
+	if n, err := encoding.Decode(signed[:], []byte(text)); err != nil || n != size || signed[0] != kind {
+		return false
+	}
+	copy(payload, signed[:])
+	return slices.ContainsFunc(*k.ring.Load(), func(key *key) bool {
+		mac := key.mac(payload, host)
+		return hmac.Equal(mac[:], signed[len(payload):size])
+	})
+}

@@ -1,0 +1,141 @@
+package challenge
+
+import (
+	"crypto/sha256"
+	_ "embed"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"html/template"
+	"strings"
+)
+
+var (
+	//go:embed page.html
+	pageHTML string
+	//go:embed page.css
+	pageCSS string
+	style   = strings.ReplaceAll(pageCSS, "\n", "")
+)
+
+// submit() sends the form without the button's field.
+const script = `document.getElementById("robots-form").submit()`
+
+// Marks stand where each answer has its own text. No template escapes them.
+const (
+	hostMark  = "ROBOTSHOSTMARK"
+	tokenMark = "ROBOTSTOKENMARK"
+)
+
+// maxTemplate is the size of the largest template, in bytes.
+const maxTemplate = 256 << 10
+
+// Page is the page in every language and of every kind. It is rendered once, so a flood costs little more than a signature each.
+type Page struct {
+	// Policy is the Content-Security-Policy header. It is nil for the owner's own template.
+	Policy   []string
+	rendered [][kinds]text // by language
+}
+
+// The kinds of page are the values of these flags.
+const (
+	kindFlags = Scripted | Banned
+	kinds     = kindFlags + 1
+)
+
+// text is a page in pieces: each mark is a piece of its own.
+type text []string
+
+// view is what a template can use. docs/challenge.md describes it.
+type view struct {
+	Host, Lang, Dir, Title, Text string
+	Form                         template.HTML
+	Style                        template.CSS
+	Automatic                    bool
+}
+
+// NewPage returns the built-in page.
+func NewPage() *Page {
+	p, err := ParsePage(pageHTML)
+	if err != nil {
+		panic(err) // the file is embedded, and a test reads it
+	}
+	// No form-action, which would also forbid a redirect that the site answers the page with.
+	p.Policy = []string{"default-src 'none'; base-uri 'none'; img-src data:; style-src " + hashSource(style) + "; script-src " + hashSource(script)}
+	return p
+}
+
+func hashSource(inline string) string {
+	digest := sha256.Sum256([]byte(inline))
+	return "'sha256-" + base64.StdEncoding.EncodeToString(digest[:]) + "'"
+}
+
+// ParsePage renders a template.
+func ParsePage(source string) (*Page, error) {
+	if len(source) > maxTemplate {
+		return nil, fmt.Errorf("expected at most %d KiB", maxTemplate>>10)
+	}
+	parsed, err := template.New("page").Parse(source)
+	if err != nil {
+		return nil, err
+	}
+	p := &Page{rendered: make([][kinds]text, len(languages))}
+	for i, l := range languages {
+		for kind := range kinds {
+			v, page := newView(l, kind), new(strings.Builder)
+			if err := parsed.Execute(page, v); err != nil {
+				return nil, err
+			}
+			if strings.Count(page.String(), string(v.Form)) != 1 {
+				return nil, errors.New("expected {{.Form}} once in the body, or nobody could get past the page")
+			}
+			p.rendered[i][kind] = strings.Split(strings.NewReplacer(hostMark, "\x00"+hostMark+"\x00", tokenMark, "\x00"+tokenMark+"\x00").Replace(page.String()), "\x00")
+		}
+	}
+	return p, nil
+}
+
+func newView(l translation, kind Flags) view {
+	v := view{Host: hostMark, Lang: l.tag, Dir: l.dir, Title: l.title, Text: l.check, Style: template.CSS(style), Automatic: kind&Scripted != 0} //nolint:gosec // the project's own file
+	if kind&Banned != 0 {
+		v.Text = l.ban
+	}
+	// With no action the form goes to the page's own URL, fragment and all.
+	form := fmt.Sprintf(`<form method="post" id="robots-form"><input type="hidden" name="%s" value="%s"><button type="submit" name="%s" value="1">%s</button></form>`,
+		tokenField, tokenMark, pressField, template.HTMLEscapeString(l.button))
+	if v.Automatic {
+		form += "<script>" + script + "</script>"
+	}
+	v.Form = template.HTML(form) //nolint:gosec // the project's own text
+	return v
+}
+
+// Render returns the page that carries a token, in the language of an Accept-Language header.
+func (p *Page) Render(keys *Keys, t Token, host, acceptLanguage string) []byte {
+	pieces, size := p.rendered[languageOf(acceptLanguage)][t.Flags&kindFlags], 0
+	for _, piece := range pieces {
+		size += len(piece)
+	}
+	page := make([]byte, 0, size+2*len(host)+64)
+	for _, piece := range pieces {
+		switch piece {
+		case tokenMark:
+			page = keys.appendToken(page, t, host)
+		case hostMark:
+			page = appendHost(page, host)
+		default:
+			page = append(page, piece...)
+		}
+	}
+	return page
+}
+
+// appendHost leaves out what no host's name has, so that a client's Host header is plain text wherever a template puts it.
+func appendHost(page []byte, host string) []byte {
+	for _, c := range []byte(host) {
+		if 'a' <= c && c <= 'z' || '0' <= c && c <= '9' || c == '.' || c == '-' || c == ':' || c == '_' {
+			page = append(page, c)
+		}
+	}
+	return page
+}

@@ -1,0 +1,84 @@
+package stats
+
+import (
+	"encoding/json"
+	"iter"
+	"maps"
+	"strings"
+
+	"github.com/caddyrobots/caddy-robots/internal/policy"
+	"github.com/caddyrobots/caddy-robots/internal/syntax"
+)
+
+// maxOffLimitsLines is how many lines of a site are told apart. The rest are counted as line 0.
+const maxOffLimitsLines = 32
+
+// Outcomes is a count of browsers' requests for each outcome of the challenge.
+type Outcomes [policy.Outcomes]int64
+
+// All yields each outcome's name and count.
+func (o Outcomes) All() iter.Seq2[string, int64] {
+	return func(yield func(string, int64) bool) {
+		for outcome := policy.Shown; outcome < policy.Outcomes && yield(outcome.String(), o[outcome]); outcome++ {
+		}
+	}
+}
+
+// Sum returns the number of requests.
+func (o Outcomes) Sum() (total int64) {
+	for _, count := range o {
+		total += count
+	}
+	return total
+}
+
+func (o *Outcomes) add(other *Outcomes) {
+	for outcome, count := range other {
+		o[outcome] += count
+	}
+}
+
+// MarshalJSON writes an object with a field for each outcome.
+func (o Outcomes) MarshalJSON() ([]byte, error) { return json.Marshal(maps.Collect(o.All())) }
+
+// UnmarshalJSON reads what MarshalJSON writes.
+func (o *Outcomes) UnmarshalJSON(data []byte) error {
+	var byName map[string]int64
+	err := json.Unmarshal(data, &byName)
+	for outcome := range o {
+		o[outcome] = byName[policy.Outcome(outcome).String()]
+	}
+	return err
+}
+
+// OffLimitsLine is a line of the * group, and the browsers' requests for what it forbids.
+type OffLimitsLine struct {
+	Host     string   `json:"host,omitempty"`
+	Number   int      `json:"line"`
+	Text     string   `json:"rule"`
+	Outcomes Outcomes `json:"outcomes"`
+}
+
+// offLimitsLines is the lines of one site.
+type offLimitsLines []OffLimitsLine
+
+func (l *offLimitsLines) of(number int, text string) *Outcomes {
+	for i := range *l {
+		if line := &(*l)[i]; line.Number == number && line.Text == text {
+			return &line.Outcomes
+		}
+	}
+	if len(*l) >= maxOffLimitsLines && (number != 0 || text != "") {
+		return l.of(0, "")
+	}
+	*l = append(*l, OffLimitsLine{Number: number, Text: strings.Clone(text)})
+	return &(*l)[len(*l)-1].Outcomes
+}
+
+// CountOffLimits counts a browser's request for an off-limits URL by its line, beside Count or CountPerson.
+func (c *Collector) CountOffLimits(host string, d *policy.Decision) {
+	s := c.site(host)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.offLimits.of(d.Line.Number, syntax.Clip(d.Line.Text))[d.Outcome]++
+}
