@@ -28,7 +28,7 @@ type sharedStore interface {
 	Start()
 }
 
-// RedisStore shares clocks, strikes and bans with other servers through Redis
+// RedisStore shares clocks, strikes, bans and passes with other servers through Redis
 // or Valkey. If that is down or slower than 50ms, each server carries on alone.
 type RedisStore struct {
 	// `redis://[[user]:password@]host[:port][/db]`, `rediss://...` for TLS, or
@@ -60,7 +60,7 @@ func (r *RedisStore) open(s *state) (sharedStore, error) {
 	}
 	value, _, err := shared.LoadOrNew(redisPoolKey(url), func() (caddy.Destructor, error) {
 		return pooledRedis{redisstore.New(redisstore.Config{
-			Options: options, Local: s.enforced.Memory, Bans: s.enforced.Bans, Failures: &s.storeFailures,
+			Options: options, Local: s.enforced.Memory, Bans: s.enforced.Bans, Keys: s.keys, Failures: &s.storeFailures,
 			Report: func(err error) { logStoreLink(s.logger(), options.Addr, err) },
 		})}, nil
 	})

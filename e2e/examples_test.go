@@ -54,7 +54,8 @@ func TestForgeExample(t *testing.T) {
 	c.want(403, request{agent: gptbot, ip: "192.0.2.1"})
 	contains(t, c.want(200, request{agent: chrome, ip: "192.0.2.1"}).body, `href="/no-entry/"`)
 	c.want(403, request{agent: chrome, path: "/no-entry/", ip: "192.0.2.2"})
-	contains(t, c.want(403, request{agent: chrome, ip: "192.0.2.2"}).body, "<button>")
+	contains(t, c.want(403, request{agent: chrome, ip: "192.0.2.2"}).body, "<button")
+	contains(t, c.want(403, request{agent: chrome, path: "/a/b/blame/c", ip: "192.0.2.3"}).body, "<script>")
 }
 
 func TestChallengeExample(t *testing.T) {

@@ -154,6 +154,7 @@ func (c *caddy) log() string {
 type request struct {
 	header                              http.Header
 	agent, method, path, host, ip, port string
+	body                                string
 }
 
 type reply struct {
@@ -162,11 +163,14 @@ type reply struct {
 	status int
 }
 
-var httpClient = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 200}, Timeout: 30 * time.Second}
+var httpClient = &http.Client{
+	Transport: &http.Transport{MaxIdleConnsPerHost: 200}, Timeout: 30 * time.Second,
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
 
 // send returns status 0 for a request that fails.
 func (c *caddy) send(r request) reply {
-	sent, err := http.NewRequestWithContext(c.t.Context(), cmp.Or(r.method, http.MethodGet), "http://127.0.0.1:"+cmp.Or(r.port, c.port)+cmp.Or(r.path, "/"), nil)
+	sent, err := http.NewRequestWithContext(c.t.Context(), cmp.Or(r.method, http.MethodGet), "http://127.0.0.1:"+cmp.Or(r.port, c.port)+cmp.Or(r.path, "/"), strings.NewReader(r.body))
 	if err != nil {
 		return reply{body: err.Error()}
 	}

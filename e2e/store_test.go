@@ -4,7 +4,6 @@ import (
 	"crypto/tls"
 	"encoding/pem"
 	"fmt"
-	"html"
 	"io"
 	"net"
 	"net/http"
@@ -21,7 +20,7 @@ import (
 	"github.com/caddyrobots/caddy-robots/internal/store/redistest"
 )
 
-const sharedSite = "robots {\ninline \"User-agent: *\nDisallow: /private/\nCrawl-delay: 3600\"\nban {\nafter 4\n}\ntrap /trap/\n}\nrespond ok"
+const sharedSite = "robots {\ninline \"User-agent: *\nDisallow: /private/\nCrawl-delay: 3600\"\nban {\nafter 4\n}\ntrap /trap/\nchallenge\n}\nrespond ok"
 
 func withStore(t *testing.T, url string, env ...string) *caddy {
 	t.Helper()
@@ -104,13 +103,40 @@ func TestStrikesAndBansAreShared(t *testing.T) {
 	}
 }
 
+// press sends the form of a page, and returns the cookie that it earns.
+func (c *caddy) press(r request, page string) string {
+	c.t.Helper()
+	r.method, r.header = http.MethodPost, http.Header{"Content-Type": {"application/x-www-form-urlencoded"}}
+	r.body = "robots-press=1&robots-token=" + regexp.MustCompile(`robots-token" value="(.*?)"`).FindStringSubmatch(page)[1]
+	cookie, _, _ := strings.Cut(c.send(r).header.Get("Set-Cookie"), ";")
+	return cookie
+}
+
+func TestTwoServersHonourEachOthersPassesAlsoWhileTheStoreIsDown(t *testing.T) {
+	redis, a, b := twoServers(t)
+	person := request{agent: chrome, path: "/private/a"}
+	wantHonoured := func() {
+		t.Helper()
+		for from, to := range map[*caddy]*caddy{a: b, b: a} {
+			cookie := from.press(person, from.want(403, person).body)
+			to.want(200, request{agent: chrome, path: "/private/b", header: http.Header{"Cookie": {cookie}}})
+		}
+	}
+	wantHonoured()
+	redis.Kill()
+	wantHonoured()
+	b.robots("ban", "Bytespider") // which returns once all is on disk
+	b.kill()
+	b.serve("robots {\nstore redis {env.REDIS_URL}\n}", sharedSite)
+	wantHonoured()
+}
+
 func TestTheButtonWorksOnAnyServer(t *testing.T) {
 	_, a, b := twoServers(t)
 	person := request{agent: chrome, ip: "192.0.2.1"}
 	page := a.want(403, request{agent: chrome, ip: person.ip, path: "/trap/"}).body
 	eventually(t, "the ban arrives", func() bool { return b.send(person).status == 403 })
-	action := html.UnescapeString(regexp.MustCompile(`action="(.*?)"`).FindStringSubmatch(page)[1])
-	b.want(200, request{agent: chrome, ip: person.ip, path: action, method: "POST"})
+	b.press(request{agent: chrome, ip: person.ip}, page)
 	eventually(t, "the unban arrives", func() bool { return a.send(person).status == 200 })
 }
 

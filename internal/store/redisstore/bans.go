@@ -35,6 +35,8 @@ type syncState struct {
 	resends *rate.Limiter
 	// fills limits how often the pool is filled, in case Redis keeps refusing connections.
 	fills *rate.Limiter
+	// keyShared is when the signing key was last exchanged.
+	keyShared time.Time
 	// clockOffset is as of the last reply, however slow.
 	clockOffset int64
 }
@@ -88,7 +90,7 @@ func (s *Store) syncBans(ctx context.Context) (more bool, err error) {
 	keys := []string{indexKey, epochKey, timeKey}
 	args := []any{state.epoch, rand.Text(), "0" + state.cursor, strconv.Itoa(2 * batchSize), strconv.Itoa(s.Bans.Limit()), strconv.FormatBool(!s.isConnected())}
 	for _, b := range state.unsent {
-		record, err := json.Marshal(b) //nolint:gosec // the button must work on every server
+		record, err := json.Marshal(b) //nolint:gosec // an older server's button needs the secret
 		if life := time.Until(b.Forget).Milliseconds(); life > 0 && err == nil {
 			keys = append(keys, hashKey("ban", b.Host, b.Bot, b.Network, ""))
 			args = append(args, fmt.Sprintf("%019d", b.Updated.UnixNano()), strconv.FormatInt(life, 10), string(record))
@@ -106,7 +108,7 @@ func (s *Store) syncBans(ctx context.Context) (more bool, err error) {
 	// A step forward of the store's clock expires records before their time.
 	offset := s.offsetOf(storeTime)
 	if epoch != state.epoch || offset-state.clockOffset > syncTimeout.Microseconds() {
-		state.mustResend, more = true, true
+		state.mustResend, state.keyShared, more = true, time.Time{}, true
 	}
 	state.epoch, state.cursor, state.unsent, state.clockOffset = epoch, cursor, nil, offset
 	for _, record := range records {

@@ -15,10 +15,11 @@ import (
 
 // Keys and their values are a stored format: see docs/several-servers.md before changing one.
 const (
-	prefix   = "robots:v1:"
-	indexKey = prefix + "bans"
-	epochKey = prefix + "epoch"
-	timeKey  = prefix + "time"
+	prefix     = "robots:v1:"
+	indexKey   = prefix + "bans"
+	epochKey   = prefix + "epoch"
+	signingKey = prefix + "secret"
+	timeKey    = prefix + "time"
 )
 
 // hashKey returns a Redis key. It is hashed, so that it holds no text from a client.
@@ -55,7 +56,7 @@ func (b budget) allows(now time.Time, key store.Key, life time.Duration) bool {
 //go:embed *.lua
 var luaFiles embed.FS
 
-type scripts struct{ take, giveBack, strikes, bans *redis.Script }
+type scripts struct{ take, giveBack, strikes, bans, secret *redis.Script }
 
 // newScripts defines now, in microseconds, in each script. clock is Lua that returns what TIME does.
 func newScripts(clock string) scripts {
@@ -69,5 +70,8 @@ local function whole(number) return string.format('%.0f', number) end
 	}
 	script := func(body string) *redis.Script { return redis.NewScript(prelude + body) }
 	steps := read("time.lua")
-	return scripts{script(steps + read("take.lua")), script(read("giveback.lua")), script(read("strikes.lua")), script(steps + read("bans.lua"))}
+	return scripts{
+		take: script(steps + read("take.lua")), giveBack: script(read("giveback.lua")), strikes: script(read("strikes.lua")),
+		bans: script(steps + read("bans.lua")), secret: script(read("secret.lua")),
+	}
 }

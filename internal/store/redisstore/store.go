@@ -13,6 +13,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/caddyrobots/caddy-robots/internal/ban"
+	"github.com/caddyrobots/caddy-robots/internal/challenge"
 	"github.com/caddyrobots/caddy-robots/internal/store"
 )
 
@@ -26,6 +27,8 @@ type Config struct {
 	Options *redis.Options
 	Local   *store.Memory
 	Bans    *ban.List
+	// Keys take on the signing key that the servers share.
+	Keys *challenge.Keys
 	// Report is called with nil when the store connects, and with the cause when it disconnects.
 	Report   func(error)
 	Failures *atomic.Int64
@@ -131,7 +134,7 @@ func (s *Store) run() {
 	}
 }
 
-// sync exchanges strikes and bans. It is also the heartbeat that reconnects.
+// sync exchanges strikes, the signing key and bans. It is also the heartbeat that reconnects.
 func (s *Store) sync() (more bool, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), syncTimeout)
 	defer cancel()
@@ -139,6 +142,9 @@ func (s *Store) sync() (more bool, err error) {
 		return false, err
 	}
 	if err := s.sendStrikes(ctx); err != nil {
+		return false, err
+	}
+	if err := s.shareKey(ctx); err != nil {
 		return false, err
 	}
 	return s.syncBans(ctx)
@@ -168,6 +174,3 @@ func (s *Store) fail(err error) {
 }
 
 func (s *Store) isConnected() bool { return s.state.Load() == connected }
-
-// SpreadTime implements [store.Store], with room to spare.
-func (*Store) SpreadTime() time.Duration { return 500 * time.Millisecond }

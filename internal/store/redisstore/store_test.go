@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/caddyrobots/caddy-robots/internal/ban"
+	"github.com/caddyrobots/caddy-robots/internal/challenge"
 	"github.com/caddyrobots/caddy-robots/internal/store"
 	"github.com/caddyrobots/caddy-robots/internal/store/redistest"
 )
@@ -22,7 +23,7 @@ func newServer(t testing.TB, url string) server {
 	t.Helper()
 	options, err := ParseURL(url)
 	must(t, err)
-	return server{New(Config{Options: options, Local: store.NewMemory(1000, func(string) {}), Bans: ban.NewList(10_000, func(string) {}), Report: func(error) {}, Failures: new(atomic.Int64)}), t}
+	return server{New(Config{Options: options, Keys: challenge.KeysOf("a secret"), Local: store.NewMemory(1000, func(string) {}), Bans: ban.NewList(10_000, func(string) {}), Report: func(error) {}, Failures: new(atomic.Int64)}), t}
 }
 
 func connect(t testing.TB, redis *redistest.Server) server {
