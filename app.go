@@ -30,6 +30,7 @@ type App struct {
 	MaxEntries int `json:"max_entries,omitempty"`
 
 	// Where clocks, strikes and bans are shared with other servers. Default: nowhere.
+	// The namespace is no extension point: `redis` is its only module, and no other package can add one.
 	StoreRaw json.RawMessage `json:"store,omitempty" caddy:"namespace=robots.stores inline_key=module"`
 
 	// number is higher for each configuration.

@@ -18,10 +18,9 @@ import (
 
 // Header values that all refusals share, as Caddy shares that of Server.
 var (
-	noStore     = []string{"no-store"}
-	fiveMinutes = []string{"max-age=300"}
-	htmlText    = []string{"text/html; charset=utf-8"}
-	plainText   = []string{"text/plain; charset=utf-8"}
+	noStore   = []string{"no-store"}
+	htmlText  = []string{"text/html; charset=utf-8"}
+	plainText = []string{"text/plain; charset=utf-8"}
 )
 
 // serveFile answers a request for /robots.txt, or leaves it to the site if there is no file.
@@ -38,9 +37,9 @@ func (h *Handler) serveFile(w http.ResponseWriter, v *visit, next caddyhttp.Hand
 	h.decide(v, file)
 
 	header := w.Header()
-	header["Content-Type"] = plainText
+	header.Set("Content-Type", plainText[0])
 	header.Set("X-Content-Type-Options", "nosniff")
-	header["Cache-Control"] = fiveMinutes
+	header.Set("Cache-Control", "max-age=300")
 	pinHeaders(w, "Cache-Control")
 	header.Set("Etag", file.ETag)
 	http.ServeContent(w, v.http, "", time.Time{}, bytes.NewReader(file.Body))
@@ -63,8 +62,11 @@ func (h *Handler) refuse(w http.ResponseWriter, v *visit) error {
 	if d.Action.Kind == policy.ShowPage {
 		return h.showPage(w, v)
 	}
-	forbidCaching(w)
 	header := w.Header()
+	if d.Action.Kind != policy.Error {
+		header["Content-Type"] = plainText
+	}
+	forbidCaching(w)
 	if d.Verdict == policy.TooFast {
 		header["Retry-After"] = []string{strconv.Itoa(max(1, int((d.Wait+time.Second-1)/time.Second)))}
 	}
@@ -77,7 +79,6 @@ func (h *Handler) refuse(w http.ResponseWriter, v *visit) error {
 		return caddyhttp.Error(d.Action.Status, errors.New(string(bytes.TrimSpace(d.Explain()))))
 	}
 	text := d.Explain()
-	header["Content-Type"] = plainText
 	w.WriteHeader(d.Action.Status)
 	if d.Action.Kind == policy.Tarpit && h.state.tarpits.take() {
 		defer h.state.tarpits.release()
@@ -144,6 +145,7 @@ func (h *Handler) hold(v *visit) bool {
 	if h.state.held.take() {
 		defer h.state.held.release()
 		if h.sleep(v, v.decision.Wait) {
+			v.time = due
 			return true
 		}
 	}

@@ -104,3 +104,15 @@ func TestRefusalsAreNeverCached(t *testing.T) {
 		})
 	}
 }
+
+func TestAHeaderThatReplacesTextChangesNoLaterRefusal(t *testing.T) {
+	const replacing = "header {\nCache-Control no-store public\nContent-Type plain html\ndefer\n}\n"
+	for _, block := range []string{replacing + "handle {\n" + fromFile + "\n}", withOptions("on_disallow error") + "\nhandle_errors {\n" + replacing + "respond no\n}"} {
+		serve(t, private, block, func(s *site) {
+			s.as(gptbot).want(403, "/private/")
+			s.load(fromFile)
+			header := s.as(gptbot).get("/private/").header
+			equal(t, "headers", header.Get("Cache-Control")+" "+header.Get("Content-Type"), "no-store text/plain; charset=utf-8")
+		})
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/http"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -48,7 +49,11 @@ func forbidCaching(w http.ResponseWriter, others ...string) {
 // forbidSharedCaching is for where Cache-Control may yet be overwritten.
 func forbidSharedCaching(header http.Header) {
 	header["Vary"], header["Cdn-Cache-Control"] = []string{"*"}, noStore
+	unshare(header)
 }
+
+// unshare copies the values that all refusals have in common, as the header directive replaces text in place.
+func unshare(header http.Header) { maps.Copy(header, header.Clone()) }
 
 // pinHeaders keeps some headers as they are now, and reports whether nothing above this handler can overwrite them.
 //
@@ -67,9 +72,10 @@ func pinHeaders(w http.ResponseWriter, names ...string) (certain bool) {
 		inner := wrapper.Unwrap()
 		if from == caddyHTTP+"/headers" && writer.Kind() == reflect.Struct {
 			if field := writer.FieldByName("ResponseWriter"); field.CanSet() {
+				unshare(w.Header())
 				pinned := http.Header{}
 				for _, name := range names {
-					pinned[name] = w.Header()[name]
+					pinned[name] = slices.Clone(w.Header()[name])
 				}
 				field.Set(reflect.ValueOf(watchStatus(inner, func(int) { maps.Copy(inner.Header(), pinned) })))
 			}

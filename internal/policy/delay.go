@@ -57,13 +57,13 @@ func (j *judgement) takeTurn(delay time.Duration, line robotstxt.Line) {
 func (j *judgement) clockKey() store.Key {
 	key := store.Key{Host: j.Host, Name: j.Client.Key(), Catalogued: j.Client.Catalogued()}
 	if j.Client.Class != agent.Crawler {
-		key.Network = origin.Prefix(j.ClientIP(), 32, 128)
+		key.Network = origin.Prefix(j.Address().IP, 32, 128)
 		return key
 	}
 	// Anyone can send a header; a forger must not spend the real bot's turns.
 	key.Identity = j.Identity
 	if j.Identity == origin.Impostor || j.Identity == origin.Unknown && j.Client.Is(agent.SearchEngine) {
-		key.Network = origin.Prefix(j.ClientIP(), 24, 48)
+		key.Network = origin.Prefix(j.Address().IP, 24, 48)
 	}
 	return key
 }
