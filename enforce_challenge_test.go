@@ -31,7 +31,7 @@ func (c client) post(target, form string) reply {
 // visitor is a browser that follows redirects, keeps its cookie, and sends forms as it is able.
 type visitor struct {
 	client
-	script, presses, noCookies bool
+	script, presses, noCookies, noReferer bool
 	// between runs after each request.
 	between func()
 	pressed int
@@ -48,6 +48,9 @@ func (v *visitor) open(target string) reply {
 			v.between()
 		}
 		here := v.with("Referer", "http://example.org"+target).with("Accept", "text/html")
+		if v.noReferer {
+			here = v.client
+		}
 		switch {
 		case got.status == http.StatusSeeOther:
 			target = strings.Replace(got.header.Get("Location"), "/./", "/", 1)
@@ -117,6 +120,7 @@ func TestNobodyIsStuck(t *testing.T) {
 		"neither":                         {visitor{presses: true, noCookies: true}, false, 1},
 		"a new address for every request": {visitor{script: true}, true, 0},
 		"that, and no cookies":            {visitor{script: true, noCookies: true}, true, 0},
+		"that, no cookies, no Referer":    {visitor{script: true, noCookies: true, noReferer: true}, true, 0},
 		"that, and neither":               {visitor{presses: true, noCookies: true}, true, 2},
 	} {
 		serve(t, private, challenging("", ""), func(s *site) {
@@ -184,6 +188,7 @@ func TestTheBudgetsOfPrograms(t *testing.T) {
 		} {
 			spared.want(200, "/private/a")
 		}
+		s.as(library).want(200, "/private/a.git/info/refs?service=git-receive-pack")
 		time.Sleep(30 * time.Second)
 		s.as(library).want(200, "/private/a", "/")
 	})
@@ -224,9 +229,10 @@ func TestStackedHandlersChallengeOnce(t *testing.T) {
 }
 
 func TestTheSitesHeadersCannotBreakThePage(t *testing.T) {
-	serve(t, private, "header >Content-Security-Policy \"form-action 'none'\"\nheader >X-Own yes\nhandle {\n"+withOptions("challenge")+"\n}", func(s *site) {
+	serve(t, private, "header >Content-Security-Policy \"form-action 'none'\"\nheader >Referrer-Policy no-referrer\nheader >X-Own yes\nhandle {\n"+withOptions("challenge")+"\n}", func(s *site) {
 		header := s.as(chrome).get("/private/").header
 		contains(t, header.Get("Content-Security-Policy")+header.Get("X-Own"), "script-src 'sha256-", "yes")
+		equal(t, "Referrer-Policy", header["Referrer-Policy"], nil)
 	})
 }
 
@@ -277,5 +283,14 @@ func TestTheOwnersPageAndSecret(t *testing.T) {
 		} {
 			contains(t, fmt.Sprint(s.tryLoad(challenging(settings, ""))), want...)
 		}
+	})
+}
+
+func TestAPassHolderWhoReloadsIsSentBackByARedirect(t *testing.T) {
+	serve(t, private, challenging("pages 1", ""), func(s *site) {
+		person := s.person()
+		person.wantAfter(0, "/private/")
+		reloads := person.with("Referer", "http://example.org/private/").with("Accept", "text/html")
+		equal(t, "status", reloads.post("/private/", pressed(reloads.get("/private/"))).status, 303)
 	})
 }

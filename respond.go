@@ -107,7 +107,9 @@ func (h *Handler) showPage(w http.ResponseWriter, v *visit) error {
 	page := h.page.Render(h.engine.Keys, v.decision.Token, v.Host, v.FirstHeader("Accept-Language"))
 	header := w.Header()
 	header["Content-Type"], header["Content-Security-Policy"] = htmlText, h.page.Policy
-	forbidCaching(w, "Content-Security-Policy") // the site's own could forbid the form
+	// The site's own policies could forbid the form, or hide where its redirect comes from.
+	header["Referrer-Policy"] = nil
+	forbidCaching(w, "Content-Security-Policy", "Referrer-Policy")
 	w.WriteHeader(v.decision.Action.Status)
 	_, _ = w.Write(page) //nolint:gosec // Render keeps the client's text out
 	return nil
@@ -116,7 +118,8 @@ func (h *Handler) showPage(w http.ResponseWriter, v *visit) error {
 // redirect sends a browser from the form back to its page.
 func redirect(w http.ResponseWriter, v *visit) error {
 	setPass(w, v)
-	forbidCaching(w)
+	w.Header()["Referrer-Policy"] = nil // as on the page
+	forbidCaching(w, "Referrer-Policy")
 	w.Header().Set("Location", v.decision.Redirect)
 	w.WriteHeader(http.StatusSeeOther)
 	return nil

@@ -64,8 +64,8 @@ func (b Bucket) Wait(now time.Time) time.Duration {
 // Take takes one, and reports whether there was one.
 func (b Bucket) Take(now time.Time) bool { return b.take(now, b.period) }
 
-// Overdraw takes one even if there is none, up to ten periods ahead. It is for what was used before it could be counted.
-func (b Bucket) Overdraw(now time.Time) { b.take(now, 10*b.period) }
+// Overdraw takes one even if there is none, up to one more period. It is for what was used before it could be counted.
+func (b Bucket) Overdraw(now time.Time) { b.take(now, 2*b.period) }
 
 func (b Bucket) take(now time.Time, ahead time.Duration) (taken bool) {
 	b.table.Update(b.key, func(full time.Duration) (time.Duration, bool) {

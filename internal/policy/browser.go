@@ -62,12 +62,17 @@ func (j *judgement) showBan(b *ban.Ban) {
 
 // showPage refuses the request with the page that has the form.
 func (j *judgement) showPage(verdict Verdict, flags challenge.Flags) {
-	// A browser that is back from the form with neither pass nor ticket keeps no cookie,
-	// and has reached another server or changed its address. Another redirect could loop.
-	if j.Form == nil && j.followsItself() {
+	if j.Form == nil && j.lostItsPass() {
 		flags |= challenge.Direct
 	}
 	j.Verdict, j.Token = verdict, challenge.Token{Issued: j.now, IP: j.ClientIP(), Flags: flags}
+}
+
+// lostItsPass reports whether a browser seems to be back from the form with neither pass nor ticket: it keeps no
+// cookie, and has changed its address or reached another server. One more redirect could then loop for ever.
+func (j *judgement) lostItsPass() bool {
+	const longestReferer = 2 << 10 // browsers cut a longer one to its origin
+	return !j.readPass().sent && (j.followsItself() || len(j.Target) > longestReferer && j.isOfThisSite("Referer") || j.Budgets.UseTicket(j.now, j.redirectFromAnywhere(j.Target)))
 }
 
 // judgeForm judges a submission of that form.
@@ -121,6 +126,7 @@ func (j *judgement) admit(token challenge.Token, offLimits bool, outcome Outcome
 		j.Redirect, j.Admit = "", true
 	case offLimits:
 		j.Budgets.GiveTicket(j.now, j.redirectTo(j.Redirect))
+		j.Budgets.GiveTicket(j.now, j.redirectFromAnywhere(j.Redirect))
 	}
 }
 
@@ -139,13 +145,23 @@ func (j *judgement) pageAfterForm() string {
 	return target
 }
 
-func (j *judgement) redirectTo(target string) challenge.Redirect {
+// redirectFromAnywhere names a ticket that admits nobody, and only tells lostItsPass of a new address.
+func (j *judgement) redirectFromAnywhere(target string) challenge.Redirect {
 	// Browsers differ in how many slashes of a "/.//" they keep.
-	return challenge.Redirect{Host: j.Host, Target: strings.TrimLeft(target, "/."), Agent: j.FirstHeader("User-Agent"), Network: origin.NetworkOf(j.ClientIP())}
+	return challenge.Redirect{Host: j.Host, Target: strings.TrimLeft(target, "/."), Agent: j.FirstHeader("User-Agent")}
+}
+
+func (j *judgement) redirectTo(target string) challenge.Redirect {
+	redirect := j.redirectFromAnywhere(target)
+	redirect.Network = origin.NetworkOf(j.ClientIP())
+	return redirect
 }
 
 // useTicket reports whether the request follows the form's redirect.
 func (j *judgement) useTicket() bool {
-	j.Admit = j.Admit || j.Budgets.UseTicket(j.now, j.redirectTo(j.Target))
+	if !j.Admit && j.Budgets.UseTicket(j.now, j.redirectTo(j.Target)) {
+		j.Admit = true
+		j.Budgets.UseTicket(j.now, j.redirectFromAnywhere(j.Target))
+	}
 	return j.Admit
 }

@@ -118,7 +118,7 @@ func (j *judgement) judgeProgram() {
 		program = "no header"
 	}
 	bucket := j.Budgets.Scripts(j.Host, program, j.Challenge.Scripts)
-	j.refusable = j.isAnonymousRead() && j.Header["Git-Protocol"] == nil && !j.prefersOtherThanHTML()
+	j.refusable = j.isAnonymousRead() && !j.isGit() && !j.prefersOtherThanHTML()
 	if wait := bucket.Wait(j.now); wait > 0 && j.refusable {
 		j.Verdict, j.Wait, j.OverBudget = TooFast, wait, true
 		return

@@ -74,3 +74,8 @@ func isHTML(mediaType string) bool {
 func (r *Request) followsItself() bool {
 	return strings.HasSuffix(r.FirstHeader("Referer"), r.Authority+r.Target)
 }
+
+// isGit reports whether it is git's own request. A push starts with no Git-Protocol.
+func (r *Request) isGit() bool {
+	return r.Header["Git-Protocol"] != nil || strings.Contains(r.Target, "/info/refs?service=git-")
+}
