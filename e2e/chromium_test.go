@@ -8,7 +8,9 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"strings"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
@@ -34,7 +36,7 @@ type browser struct {
 	ctx context.Context
 }
 
-func newBrowser(t *testing.T) browser {
+func newBrowser(t *testing.T, more ...chromedp.ExecAllocatorOption) browser {
 	t.Helper()
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(need(t, "chromium")), chromedp.UserAgent(chrome),
@@ -43,10 +45,29 @@ func newBrowser(t *testing.T) browser {
 		chromedp.Flag("host-resolver-rules", "MAP *.example 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 	)
 	ctx, expire := context.WithTimeout(context.Background(), time.Minute)
-	ctx, stop := chromedp.NewExecAllocator(ctx, options...)
+	ctx, stop := chromedp.NewExecAllocator(ctx, append(options, more...)...)
 	ctx, closeTab := chromedp.NewContext(ctx)
-	t.Cleanup(func() { closeTab(); stop(); expire() })
+	t.Cleanup(func() {
+		_ = chromedp.Cancel(ctx) // a browser that is only killed may still write to its profile
+		closeTab()
+		stop()
+		expire()
+	})
 	return browser{t, ctx}
+}
+
+// blocking is a profile whose owner has switched off "javascript" or "cookies" in the settings.
+func blocking(t *testing.T, settings ...string) chromedp.ExecAllocatorOption {
+	t.Helper()
+	var values []string
+	for _, setting := range settings {
+		values = append(values, `"`+setting+`": 2`)
+	}
+	profile := t.TempDir()
+	must(t, os.CopyFS(profile, fstest.MapFS{"Default/Preferences": {
+		Data: []byte(`{"profile": {"default_content_setting_values": {` + strings.Join(values, ",") + `}}}`),
+	}}))
+	return chromedp.UserDataDir(profile)
 }
 
 // load runs steps that end in a new page, and returns its status.
@@ -68,6 +89,15 @@ func (b browser) eval(expression string) string {
 	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+expression+")"))
 	must(b.t, err)
 	return value
+}
+
+// until waits, across any change of page, for an expression to be true.
+func (b browser) until(expression string) {
+	b.t.Helper()
+	eventually(b.t, expression, func() bool {
+		holds, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool](expression)) // it fails between pages
+		return holds
+	})
 }
 
 func serveHTTP(t *testing.T, handler http.Handler) (port string) {

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 )
@@ -18,14 +20,20 @@ func TestAPersonLiftsABanInChromium(t *testing.T) {
 	site := "http://site.example:" + newCaddy(t).serve("", trapSite).publicPort(func(*http.Request) {})
 
 	equal(t, "the trap", b.visit(site+"/trap/a"), 403)
-	equal(t, "a page", b.visit(site+"/page?a=b"), 403)
+	equal(t, "a page", b.visit(site+"/page?a=b#part"), 403)
 	equal(t, "what assistive software needs", b.eval(`[document.documentElement.lang, document.title, document.querySelector("main button").innerText]`),
-		"en,One click to continue,I am a person, continue")
+		"en,site.example,I am a person, continue")
+	contains(t, b.eval("document.body.innerText"), "One click to continue", "Visits from your network are paused")
 	equal(t, "scripts", b.eval("document.scripts.length"), "0")
 	equal(t, "the style that the policy admits", b.eval(`getComputedStyle(document.querySelector("button")).cursor`), "pointer")
 
 	equal(t, "by keyboard", b.load(chromedp.KeyEvent(kb.Tab), chromedp.KeyEvent(kb.Enter)), 200)
-	equal(t, "where it leads", b.eval("[location, document.body.innerText]"), site+"/page?a=b,Welcome")
+	equal(t, "where it leads", b.eval("[location, document.body.innerText]"), site+"/page?a=b#part,Welcome")
+
+	// Without the challenge any cookie spares a browser, and the press has set one.
+	_, err := chromedp.Call(b.ctx, network.ClearBrowserCookies, cdp.Empty{})
+	must(t, err)
+	equal(t, "a page, with no cookie", b.visit(site+"/other"), 200)
 
 	equal(t, "the trap again", b.visit(site+"/trap/a"), 403)
 	equal(t, "by mouse", b.load(chromedp.Click(chromedp.CSS("button"))), 200)
