@@ -100,8 +100,8 @@ func newView(l translation, kind Flags) view {
 	if kind&Banned != 0 {
 		v.Text = l.ban
 	}
-	// With no action the form goes to the page's own URL, fragment and all.
-	form := fmt.Sprintf(`<form method="post" id="robots-form"><input type="hidden" name="%s" value="%s"><button type="submit" name="%s" value="1">%s</button></form>`,
+	// The form goes to the page's own URL, fragment and all. With no action at all, w3m drops the query.
+	form := fmt.Sprintf(`<form method="post" action="" id="robots-form"><input type="hidden" name="%s" value="%s"><button type="submit" name="%s" value="1">%s</button></form>`,
 		tokenField, tokenMark, pressField, template.HTMLEscapeString(l.button))
 	if v.Automatic {
 		form += "<script>" + script + "</script>"
