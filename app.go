@@ -131,6 +131,11 @@ func (a *App) Start() error {
 		a.logger.Warn("no site has the directive robots, so nothing is enforced; the global option only holds settings for it")
 	}
 	a.state.start(a)
+	for _, h := range a.sites.handlers {
+		for _, list := range h.files.Lists {
+			list.Start()
+		}
+	}
 	if a.store != nil {
 		a.store.Start()
 	}

@@ -62,6 +62,9 @@ func parseDirective(h httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error)
 //	    append  <text>
 //	    refresh <duration>
 //
+//	    preset     <application>...
+//	    block      <purpose>...
+//	    block_list <file|url>
 //	    challenge {
 //	        newcomers <n>
 //	        pages     <n>
@@ -121,6 +124,9 @@ func (h *Handler) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 		checked(textOption("inline", "<text>, in quotes or a heredoc", &h.Inline), h.validateSource),
 		option{name: "append", usage: "<text>, in quotes or a heredoc", min: 1, max: 1, repeats: true, parse: h.parseAppend},
 		checked(durationOption("refresh", &h.Refresh), h.validateSource),
+		checked(listOption("preset", "<application>...", unlimited, &h.Presets), h.validateSource),
+		checked(listOption("block", "<purpose>...", unlimited, &h.Block), h.validateSource),
+		checked(listOption("block_list", "<file|url>", 1, &h.BlockLists), h.validateSource),
 		option{name: "challenge", usage: "{ ... }", opens: true, parse: func([]string) error {
 			h.Challenge = new(Challenge)
 			return h.Challenge.parse(d)
@@ -260,10 +266,7 @@ func (b *Ban) parse(d *caddyfile.Dispenser) error {
 }
 
 func (c *Verify) parse(d *caddyfile.Dispenser) error {
-	resolvers := option{name: "resolvers", usage: "<address>...", min: 1, max: unlimited, repeats: true, parse: func(args []string) error {
-		c.Resolvers = append(c.Resolvers, args...)
-		return nil
-	}}
+	resolvers := listOption("resolvers", "<address>...", unlimited, &c.Resolvers)
 	ranges := option{name: "ranges", usage: "<bot> <url|file|cidr>...", min: 2, max: unlimited, repeats: true, parse: func(args []string) error {
 		if c.Ranges == nil {
 			c.Ranges = map[string][]string{}

@@ -75,7 +75,7 @@ type CrawlDelay struct {
 	Burst int `json:"burst,omitempty"`
 
 	// Apply the `*` group's delay also to the search engines that say they
-	// ignore it (Google, Yandex, Apple). Days of 429s take a site out of their
+	// ignore it (Google, Yandex, Apple, Mojeek). Days of 429s take a site out of their
 	// index. Default: they are paced only by a group that names them.
 	IncludeSearchEngines bool `json:"include_search_engines,omitempty"`
 }

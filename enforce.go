@@ -71,8 +71,10 @@ func (h *Handler) load(v *visit) *source.File {
 
 // decide asks the engine for its verdict.
 func (h *Handler) decide(v *visit, file *source.File) {
-	if v.Changes = nil; file != nil && v.Client.Class != agent.Browser {
-		h.observeRules(v, file.Summary)
+	if v.Changes = nil; file != nil {
+		if v.Origins = file.Origins; v.Client.Class != agent.Browser {
+			h.observeRules(v, file.Summary)
+		}
 	}
 	v.decision = h.engine.Decide(v.now(), file.Compiled(), &v.Request, v)
 	if v.decision.Verdict.Refuses() && v.address == (origin.Address{}) {

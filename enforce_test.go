@@ -185,3 +185,17 @@ func TestAMonitorChangesNothingForTheHandlerAfterIt(t *testing.T) {
 		s.as(gptbot).want(429, "/")
 	})
 }
+
+func TestWhatOperatorsSayOfTheirBots(t *testing.T) {
+	const file = "User-agent: bingbot\nAllow: /\nUser-agent: Brightbot 1.0\nUser-agent: Zorb v2\nDisallow: /b\n" + slow
+	serve(t, file, withOptions(oneStrike), func(s *site) {
+		s.as("Storebot-Google/1.0").want(200, "/private/")
+		s.as("Amzn-SearchBot/0.1").want(200, "/private/")
+		s.as("MojeekBot/0.11").want(200, "/", "/")
+		s.as("Daum/4.1").want(403, "/private/")
+		s.as("Daum/4.1").want(200, "/")
+		for _, agent := range []string{"Brightbot 1.0", "Zorb/3"} {
+			s.as(agent).want(403, "/b")
+		}
+	})
+}

@@ -46,8 +46,23 @@ type Handler struct {
 	// The text of the robots.txt, in place of a file.
 	Inline string `json:"inline,omitempty"`
 
-	// Lines added to the end of the file, served and enforced with it.
+	// Lines added to the end of the file, served and enforced with it. It may
+	// hold global placeholders, such as `{file./etc/caddy/more.txt}`, which are read at load.
 	Append string `json:"append,omitempty"`
+
+	// Applications whose costly pages are forbidden under `*`: `forgejo` (or
+	// `gitea`), `cgit`, `mediawiki`, `dokuwiki`, `wordpress`.
+	Presets []string `json:"presets,omitempty"`
+
+	// The purposes whose bots the file shuts out: `ai_training`, `ai_search`,
+	// `ai` for both, `ai_assistant`, `seo`, `ads`, `data`, `media_monitoring`,
+	// `archive`, `security`, or `signals` for those that the file's own
+	// Content-Signal says no to. Search engines are never blocked.
+	Block []string `json:"block,omitempty"`
+
+	// Files or URLs of other robots.txt files. The names that those shut out
+	// wholly are shut out here too. A URL is fetched at start and daily.
+	BlockLists []string `json:"block_lists,omitempty"`
 
 	// How old the copy of the site's own /robots.txt may be before the site
 	// is asked again. Not for `file` or `inline`. Default: 10s.
@@ -99,15 +114,16 @@ type Handler struct {
 	Verify *Verify `json:"verify,omitempty"`
 
 	// id tells this handler's rules from another's for the same host.
-	id         grace.Handler
-	exempt     caddyhttp.MatcherSets
-	catalogue  *agent.Catalogue
-	engine     *policy.Engine
-	files      *files
-	page       *challenge.Page
-	server     *caddyhttp.Server
-	sites      *sites
-	verifier   *verifier
+	id        grace.Handler
+	exempt    caddyhttp.MatcherSets
+	catalogue *agent.Catalogue
+	engine    *policy.Engine
+	files     *files
+	page      *challenge.Page
+	server    *caddyhttp.Server
+	sites     *sites
+	// pooled has the keys of what the handler has taken from the shared pool.
+	pooled     []string
 	state      *state
 	logger     *zap.Logger
 	advice     *zap.Logger
@@ -170,10 +186,9 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 	}
 	h.id = app.register(h)
 	if h.Verify != nil {
-		if h.verifier, err = h.state.loadVerifier(h.Verify, h.catalogue); err != nil {
+		if h.engine.Verifier, err = h.loadVerifier(); err != nil {
 			return fmt.Errorf("verify: %w", err)
 		}
-		h.engine.Verifier = h.verifier
 	}
 
 	stopping, stop := context.WithCancel(context.Background())
@@ -225,11 +240,12 @@ func (h *Handler) Cleanup() error {
 	if h.stop != nil {
 		h.stop()
 	}
-	if h.verifier == nil {
-		return nil
+	var errs []error
+	for _, key := range h.pooled {
+		_, err := shared.Delete(key)
+		errs = append(errs, err)
 	}
-	_, err := shared.Delete(h.verifier.key)
-	return err
+	return errors.Join(errs...)
 }
 
 // Interface guards

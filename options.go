@@ -115,6 +115,14 @@ func textOption(name, usage string, into *string) option {
 	}}
 }
 
+// listOption can be given again, to add more.
+func listOption(name, usage string, most int, into *[]string) option {
+	return option{name: name, usage: usage, min: 1, max: most, repeats: true, parse: func(args []string) error {
+		*into = append(*into, args...)
+		return nil
+	}}
+}
+
 func choiceOption(name string, into *string, choices ...string) option {
 	return option{name: name, usage: strings.Join(choices, "|"), min: 1, max: 1, parse: func(args []string) error {
 		*into = args[0]

@@ -1,24 +1,24 @@
 package robots
 
 import (
+	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"net/http"
-	"net/url"
+	"math"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
-	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"go.uber.org/zap"
 
+	"github.com/caddyrobots/caddy-robots/internal/display"
 	"github.com/caddyrobots/caddy-robots/internal/lint"
 	"github.com/caddyrobots/caddy-robots/internal/policy"
 	"github.com/caddyrobots/caddy-robots/internal/source"
+	"github.com/caddyrobots/caddy-robots/internal/syntax"
 )
 
 const (
@@ -32,8 +32,8 @@ const (
 // files finds the robots.txt that applies to a request.
 type files struct {
 	*source.Loader
-	inline *source.File
-	// path is the file on disk, or empty if the site itself is asked.
+	inline string
+	// path is the file on disk, if that is the source.
 	path       string
 	perRequest bool // path holds placeholders
 	// initial is the file that was read at load, if one was.
@@ -51,15 +51,43 @@ func (h *Handler) validateSource() error {
 	case h.Refresh != 0 && (h.File != "" || h.Inline != ""):
 		return errors.New("refresh is only for a robots.txt that the site itself serves: expected no file or inline with it")
 	}
-	return nil
+	for _, list := range h.BlockLists {
+		if err := source.CheckList(list); err != nil && !strings.Contains(list, "{") {
+			return err
+		}
+	}
+	return cmp.Or(new(source.Additions).SetPresets(h.Presets), new(source.Additions).SetBlock(h.Block))
+}
+
+func (h *Handler) additions() (source.Additions, error) {
+	a := source.Additions{Catalogue: h.state.catalogue, Trap: h.engine.Punishment.Trap, RobotsTag: h.XRobotsTag}
+	// Any other braces are the rules' own.
+	text, err := caddy.NewReplacer().ReplaceOrErr(h.Append, true, false)
+	if err != nil {
+		return a, fmt.Errorf("append: %w: expected a file that can be read, or a variable that is set", err)
+	}
+	if faulty := a.SetAppend(text); faulty != nil {
+		h.logger.Warn("append has a line that is no rule; it takes the lines themselves, so for a file write append {file.<path>}", zap.String("lines", display.Some(faulty)))
+	}
+	return a, cmp.Or(a.SetPresets(h.Presets), a.SetBlock(h.Block))
 }
 
 func (h *Handler) newFiles() (f *files, err error) {
-	f = &files{path: caddy.NewReplacer().ReplaceKnown(h.File, "")}
+	f = &files{inline: h.Inline, path: caddy.NewReplacer().ReplaceKnown(h.File, "")}
 	f.perRequest = strings.Contains(f.path, "{")
-	settings := source.Settings{
-		Additions: source.Additions{Append: h.Append, Trap: h.engine.Punishment.Trap, RobotsTag: h.XRobotsTag},
-		Refresh:   diskRefresh, OnNew: h.logLoad, OnChange: h.checkChallenge, OnFailure: h.logFailure,
+	settings := source.Settings{Refresh: diskRefresh, OnNew: h.logLoad, OnChange: h.checkChallenge, OnFailure: h.logFailure}
+	if settings.Additions, err = h.additions(); err != nil {
+		return nil, err
+	}
+	for _, name := range h.BlockLists {
+		list, err := h.loadList(name)
+		if err != nil {
+			return nil, fmt.Errorf("block_list: %w", err)
+		}
+		settings.Lists = append(settings.Lists, list)
+	}
+	if h.Inline != "" {
+		settings.Refresh = math.MaxInt64 // it is made again only when a list changes
 	}
 	if h.File == "" && h.Inline == "" {
 		// A server's name can change with a reload; its addresses tell it better.
@@ -70,7 +98,6 @@ func (h *Handler) newFiles() (f *files, err error) {
 	switch {
 	case h.Inline != "":
 		f.initial, err = f.Preload("inline", []byte(h.Inline))
-		f.inline = f.initial
 	case h.File != "" && f.path == "":
 		err = fmt.Errorf("%s is empty: expected the path of a robots.txt", h.File)
 	case h.File != "" && !strings.Contains(h.File, "{"):
@@ -102,11 +129,10 @@ var (
 
 // get returns the file for a request, or nil.
 func (f *files) get(v *visit, u urgency) *source.File {
-	if f.inline != nil {
-		return f.inline
-	}
 	name, wait, prepare := v.Host, u.site, func() source.Load { return askSite(v.http, v.Host) }
-	if !f.fromSite() {
+	if f.inline != "" {
+		name, wait, prepare = "inline", u.disk, func() source.Load { return readText(f.inline) }
+	} else if !f.fromSite() {
 		name, wait, prepare = f.path, u.disk, func() source.Load { return readDisk(name) }
 	}
 	if f.perRequest {
@@ -129,6 +155,10 @@ func (f *files) held(host string) (_ *source.File, known bool) {
 		return f.Held(host)
 	}
 	return f.Held(strings.ReplaceAll(f.path, "{http.request.host}", host))
+}
+
+func readText(text string) source.Load {
+	return func(context.Context) ([]byte, error) { return []byte(text), nil }
 }
 
 func readDisk(path string) source.Load {
@@ -161,10 +191,14 @@ func isOwnersRoot(root, host string) bool {
 	return root != "" && !slices.Contains(elements, "..")
 }
 
-func (h *Handler) logLoad(name, text string) {
+func (h *Handler) logLoad(name string, file *source.File) {
 	const mostLogged = 20
-	findings := lint.Check(text, h.catalogue, lint.Options{RobotsTag: h.XRobotsTag}).Findings
-	h.logger.Info("loaded robots.txt", zap.String("source", name), zap.Int("bytes", len(text)), zap.Int("findings", len(findings)))
+	findings := lint.Check(syntax.Decode(file.Body), h.catalogue, lint.Options{RobotsTag: h.XRobotsTag, Origins: file.Origins}).Findings
+	h.logger.Info("loaded robots.txt", zap.String("source", name), zap.Int("bytes", len(file.Body)), zap.Int("findings", len(findings)))
+	if names := file.LeftOut; names != nil {
+		h.logger.Info("left these names of a block list out: each is *, a browser's word, a search engine or git, or has a group in the file",
+			zap.String("source", name), zap.Strings("names", names[:min(len(names), 100)]), zap.Int("count", len(names)))
+	}
 	for _, finding := range lint.MostSerious(findings, mostLogged) {
 		level := zap.InfoLevel
 		if finding.Serious {
@@ -205,81 +239,4 @@ func (h *Handler) logFailure(name string, inForce *source.File, err error) {
 	if entry := h.logger.Check(level, message); entry != nil {
 		entry.Write(zap.String("source", name), zap.Error(err))
 	}
-}
-
-// subrequestKey marks the module's own request for /robots.txt. No client can forge a context value.
-type subrequestKey struct{}
-
-// subrequestAddress is not loopback, which sites trust with more than they show the public.
-const subrequestAddress = "0.0.0.0:0"
-
-// isSubrequest looks at the address first, as a search of the whole context costs more.
-func isSubrequest(ctx context.Context, remoteAddr string) bool {
-	return remoteAddr == subrequestAddress && ctx.Value(subrequestKey{}) != nil
-}
-
-// askSite returns a load that requests /robots.txt through the visitor's server.
-// Of the visitor's request it keeps the listener and the scheme, and nothing else.
-func askSite(visitor *http.Request, host string) source.Load {
-	server := visitor.Context().Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
-	httpServer := visitor.Context().Value(http.ServerContextKey)
-	listener := visitor.Context().Value(http.LocalAddrContextKey)
-	start := &url.URL{Scheme: "http", Host: host, Path: "/robots.txt"}
-	if strings.Contains(host, ":") {
-		start.Host = "[" + host + "]"
-	}
-	if visitor.TLS != nil {
-		start.Scheme = "https"
-	}
-	return func(ctx context.Context) ([]byte, error) {
-		ctx = context.WithValue(ctx, subrequestKey{}, true)
-		ctx = context.WithValue(ctx, http.ServerContextKey, httpServer)
-		ctx = context.WithValue(ctx, http.LocalAddrContextKey, listener)
-		return source.Fetch(ctx, start, func(ctx context.Context, w *source.Response, target *url.URL) error {
-			return serveInProcess(server, w, newSubrequest(ctx, target))
-		})
-	}
-}
-
-func newSubrequest(ctx context.Context, target *url.URL) *http.Request {
-	r := &http.Request{
-		Method: http.MethodGet, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
-		Host:       target.Host,
-		URL:        &url.URL{Path: target.Path, RawPath: target.RawPath, RawQuery: target.RawQuery},
-		RequestURI: target.RequestURI(),
-		Header:     http.Header{"User-Agent": {"caddy-robots"}},
-		Body:       http.NoBody,
-		RemoteAddr: subrequestAddress,
-	}
-	if target.Scheme == "https" {
-		r.TLS = &tls.ConnectionState{Version: tls.VersionTLS13, HandshakeComplete: true, ServerName: target.Hostname()}
-	}
-	return r.WithContext(ctx)
-}
-
-// serveInProcess runs the server's routes. Server.ServeHTTP would write the request
-// to the access log, and would let handle_errors dress an outage up as a page.
-func serveInProcess(server *caddyhttp.Server, w *source.Response, r *http.Request) (err error) {
-	defer func() {
-		// reverse_proxy panics on a cut body, and net/http is not here to recover.
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("the site's answer broke off: %v", cause)
-		}
-	}()
-	unanswered := caddyhttp.HandlerFunc(func(http.ResponseWriter, *http.Request) error { return nil })
-	r = caddyhttp.PrepareRequest(r, caddy.NewReplacer(), w, server)
-	original := *r.URL
-	err = server.Routes.Compile(unanswered).ServeHTTP(w, r)
-
-	failure, hasStatus := errors.AsType[caddyhttp.HandlerError](err)
-	if !hasStatus || w.Started() || failure.StatusCode < http.StatusBadRequest || failure.StatusCode >= http.StatusInternalServerError {
-		return err
-	}
-	// Some sites try their files first, and hand what is not there to an application.
-	if failure.StatusCode == http.StatusNotFound && server.Errors != nil {
-		r.URL, r.RequestURI = &original, original.RequestURI()
-		_ = server.Errors.Routes.Compile(unanswered).ServeHTTP(w, server.Errors.WithError(r, err)) // the 404 stands
-	}
-	w.WriteHeader(failure.StatusCode)
-	return nil
 }

@@ -2,7 +2,9 @@ package robots
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net/url"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -41,6 +43,7 @@ type state struct {
 	rules               *grace.History
 	files               *source.Cache
 	disk                *disk.DB
+	listCopies          *source.Copies
 	keys                *challenge.Keys
 	page                *challenge.Page
 	held, tarpits       slots
@@ -69,6 +72,7 @@ func newState(app *App) *state {
 	s.enforced.Bans.KeepIn(s.disk, folder, onFault)
 	s.rules = grace.NewHistory(s.disk)
 	s.keys, s.page, s.enforced.VoidPasses = challenge.LoadKeys(s.disk), challenge.NewPage(), challenge.LoadVoidPasses(s.disk)
+	s.listCopies = source.LoadCopies(s.disk)
 	s.stops = append(announceBans(s), every(time.Minute, func(now time.Time) {
 		s.enforced.Bans.Sweep(now)
 		s.monitored.Bans.Sweep(now)
@@ -151,33 +155,61 @@ func (s *state) Destruct() error {
 	return nil
 }
 
-// verifier is shared by the handlers with the same settings, also across reloads, so that each look-up is made once.
-type verifier struct {
-	*verify.Verifier
-	key string
-}
-
-func (s *state) loadVerifier(config *Verify, catalogue *agent.Catalogue) (*verifier, error) {
-	methods, err := config.methods(catalogue)
-	if err != nil {
-		return nil, err
-	}
-	resolvers, _ := config.resolvers() // validated
-	key := fmt.Sprintf("verify %s %s", resolvers, caddyconfig.JSON(methods, nil))
-	value, _, err := shared.LoadOrNew(key, func() (caddy.Destructor, error) {
-		v, err := verify.New(methods, resolvers, func(err error) {
-			s.logger().Warn("a look-up to verify a bot failed; what was known before holds", zap.Error(err))
-		})
-		return &verifier{v, key}, err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return value.(*verifier), nil
-}
+// closer is something that handlers with the same settings share, also across reloads.
+type closer[T interface{ Close() }] struct{ value T }
 
 // Destruct implements [caddy.Destructor].
-func (v *verifier) Destruct() error {
-	v.Close()
+func (c closer[T]) Destruct() error {
+	c.value.Close()
 	return nil
+}
+
+// fromPool returns the value of a key, which open makes if no handler has it yet. The handler's Cleanup gives it back.
+func fromPool[T interface{ Close() }](h *Handler, key string, open func() (T, error)) (none T, _ error) {
+	pooled, _, err := shared.LoadOrNew(key, func() (caddy.Destructor, error) {
+		value, err := open()
+		return closer[T]{value}, err
+	})
+	if err != nil {
+		return none, err
+	}
+	h.pooled = append(h.pooled, key)
+	return pooled.(closer[T]).value, nil
+}
+
+func (h *Handler) loadVerifier() (*verify.Verifier, error) {
+	methods, err := h.Verify.methods(h.catalogue)
+	if err != nil {
+		return nil, err
+	}
+	resolvers, _ := h.Verify.resolvers() // validated
+	s := h.state
+	return fromPool(h, fmt.Sprintf("verify %s %s", resolvers, caddyconfig.JSON(methods, nil)), func() (*verify.Verifier, error) {
+		return verify.New(methods, resolvers, func(err error) {
+			s.logger().Warn("a look-up to verify a bot failed; what was known before holds", zap.Error(err))
+		})
+	})
+}
+
+func (h *Handler) loadList(name string) (*source.List, error) {
+	if name = caddy.NewReplacer().ReplaceKnown(name, ""); name == "" {
+		return nil, errors.New("it is empty: expected a file or a URL; is its environment variable set?")
+	}
+	// A URL's query or user can be a password.
+	s, shown := h.state, zap.String("list", name)
+	if u, err := url.Parse(name); err == nil && source.IsURL(name) {
+		shown.String = u.Scheme + "://" + u.Host + u.Path
+	}
+	if err := source.CheckList(name); err != nil {
+		return nil, err
+	}
+	return fromPool(h, "list "+name, func() (*source.List, error) {
+		return source.NewList(name, s.listCopies, func(err error) {
+			if err == nil {
+				s.logger().Info("loaded a block list", shown)
+			} else {
+				s.logger().Warn("cannot load a block list; its last good copy holds, if there is one", shown, zap.Error(err))
+			}
+		})
+	})
 }

@@ -15,5 +15,10 @@ func TestLint(t *testing.T) {
 	got = c.run("robots", "lint", "--json", c.write("noted.txt", "User-agent: *\nVisit-time: 0100-0500\n"))
 	equal(t, "status of a note", got.status, 0)
 	contains(t, got.stdout, `"line": 2`, `"kind": "not-enforced"`)
+	got = c.run("robots", "lint", faulty, exampleFile)
+	equal(t, "status of several", got.status, 2)
+	contains(t, got.stdout, "faulty.txt:2: error:", exampleFile+": no findings")
+	got = c.run("robots", "lint", "--json", "nowhere.txt", exampleFile)
+	equal(t, "several with one missing", []any{got.status, got.stdout[0]}, []any{1, byte('[')})
 	equal(t, "status of no file", c.run("robots", "lint", "nowhere.txt").status, 1)
 }

@@ -31,14 +31,18 @@ type Bot struct {
 }
 
 // Trait is a set of facts about a bot.
-type Trait uint8
+type Trait uint16
 
-// The traits. The unexported ones only affect how a header is classified.
+// The traits. Those from anywhere on only affect how a header is classified.
 const (
 	SearchEngine Trait = 1 << iota
 	IgnoresStar
 	IgnoresCrawlDelay
-	OptOut    // a name that governs the use of content, and that no crawler answers to
+	OptOut // a name that governs the use of content, and that no crawler answers to
+	Git    // a git client, which no block list may name
+	aiTraining
+	aiSearch
+	aiAssistant
 	anywhere  // counts inside a browser's header too
 	library   // what other clients are built on; their own name comes first
 	inApps    // a library of phones' apps, which can be called anything
@@ -47,6 +51,7 @@ const (
 
 var traitNames = map[string]Trait{
 	"search-engine": SearchEngine, "no-star": IgnoresStar, "no-crawl-delay": IgnoresCrawlDelay,
+	"ai-training": aiTraining, "ai-search": aiSearch, "ai-assistant": aiAssistant, "git": Git,
 	"opt-out": OptOut, "anywhere": anywhere, "library": library, "in-apps": inApps, "overrides": overrides,
 }
 

@@ -26,6 +26,9 @@ func TestCatalogueIsSortedAndWellFormed(t *testing.T) {
 		if bot.Class != Crawler && bot.Traits&(SearchEngine|IgnoresStar|IgnoresCrawlDelay) != 0 {
 			fail("those flags are only for crawlers")
 		}
+		if bot.Purpose == "ai" && bot.Purposes() == 0 {
+			fail("an AI crawler needs the flag ai-training, ai-search or both")
+		}
 		runBySearchCompany := slices.Contains([]string{"Google", "Microsoft", "Apple", "Yandex"}, bot.Operator)
 		if bot.Class == Crawler && runBySearchCompany && bot.Traits&(SearchEngine|OptOut) == 0 {
 			fail("every crawler of " + bot.Operator + " needs the flag search-engine")

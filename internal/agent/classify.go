@@ -30,6 +30,7 @@ type cachedHeader struct {
 }
 
 func (c *Catalogue) read(header string) Client {
+	header = unquote(header)
 	s := *c.prefixes.find(header)
 	from := len(s.header)
 	s.header = header
@@ -66,6 +67,9 @@ func (s *scan) classify() Client {
 		if highest == priorityGeneric && s.product.rank != 0 {
 			name = s.productName()
 		}
+		if s.hints&subscriberWord != 0 || namesAFetcher(name) {
+			return Client{Class: Fetcher, Name: name}
+		}
 		return Client{Class: Crawler, Name: name}
 	case best.bot.isFamily():
 		return Client{Class: best.bot.Class, Name: s.nameOf(best), Bot: best.bot}
@@ -80,6 +84,9 @@ func (s *scan) classifyUnlisted() Client {
 	hinted := s.hints&(fetchWord|toolWord) != 0 || s.tags&domain != 0
 	if s.looksLikeBrowser() && !s.declaresBot() && (s.isDeviceOrApp() || !hinted) {
 		return Client{Class: Browser}
+	}
+	if name := s.productName(); s.hints&(crawlerPage|fetchWord) == crawlerPage && name != "" {
+		return Client{Class: Crawler, Name: name}
 	}
 	return s.toolOrFetcher()
 }

@@ -190,3 +190,39 @@ func TestACachedBotIsNotTakenForAHeaderOfItsLength(t *testing.T) {
 		expect(t, r, map[string]string{"GPTBot/1.0": "crawler GPTBot", "CCBot/1.00": "crawler CCBot", "ZorBot/1.0": "crawler ZorBot"})
 	}
 }
+
+func TestSpellingsOfAKnownName(t *testing.T) {
+	expect(t, NewCatalogue(), map[string]string{
+		"'DuckDuckBot-Https/1.1; (+https://duckduckgo.com/duckduckbot)'": "crawler DuckDuckBot",
+		`\"GPTBot\"`: "crawler GPTBot", "“curl/8.5.0”": "tool curl", "'" + desktop + "'": "browser",
+		"Mozilla/5.0 (compatible; Qwantbot-prod51071/1.0)": "crawler Qwantbot",
+		"AhrefsBot_staging-3f9a/7.0":                       "crawler AhrefsBot", "UptimeRobot-07/2.0": "fetcher UptimeRobot",
+		"GPTBot-Helper/1.0": "crawler GPTBot-Helper", android("Scooter-X2"): "browser",
+	})
+}
+
+func TestABotWhoseNameSaysThatItFetches(t *testing.T) {
+	catalogue := NewCatalogue()
+	for class, names := range map[string]string{
+		"fetcher": "LinkPreviewBot linkpreviewbot ZorbRSSBot rssbot zorb-feed-crawler ZorbFeedsBot SiteMonitoringBot UptimeZorbBot FeedReaderBot",
+		"crawler": "FeedbackBot FEEDBACKBOT BirdfeedBot ZorbCarsSpider DoorssBot MonitorizeBot",
+	} {
+		for name := range strings.FieldsSeq(names) {
+			expect(t, catalogue, map[string]string{name + "/1.0": class + " " + name})
+		}
+	}
+	expect(t, catalogue, map[string]string{
+		"Zorb Bot 1.0 (3 subscribers)": "fetcher Zorb Bot", "ZorbBot/1.0 (price monitoring; +https://zorb.example/preview)": "crawler ZorbBot",
+	})
+}
+
+func TestContacts(t *testing.T) {
+	expect(t, NewCatalogue(), map[string]string{
+		"Zorb/1.0 (crawler@zorb.cloud)": "tool Zorb", "Zorb/1.0 (<spider@mail.zorb.technology>)": "tool Zorb", "Zorb/1.0 (+crawler.zorb.cloud)": "tool Zorb",
+		android("K") + " (Zorb android@12.0.beta)": "browser",
+
+		"Zorb/1.0 (+https://zorb.example/about/crawler.html)": "crawler Zorb", desktop + " Zorb/1.0 (+https://zorb.example/spider/)": "crawler Zorb",
+		"Zorb/1.0 (+https://zorb.example/bot)": "tool Zorb", "Zorb/1.0 (+https://crawler.example.org/)": "tool Zorb",
+		"Zorb/1.0 (+https://github.com/zorb/crawler)": "tool Zorb", "ZorbMonitor/1.0 (+https://zorb.example/crawler)": "fetcher ZorbMonitor",
+	})
+}

@@ -54,6 +54,8 @@ const (
 	crawlWord                  // of those, one that no product for people is called
 	fetchWord
 	toolWord
+	subscriberWord // "12 subscribers", which only feed readers say
+	crawlerPage    // a contact URL that leads to a page about a crawler
 )
 
 type stem struct {
@@ -62,15 +64,19 @@ type stem struct {
 }
 
 var stemsByLetter = indexStems(map[hint]string{
-	botWord:             "bot spider",
-	botWord | crawlWord: "crawl scraper",
-	fetchWord:           "monitor uptime preview feed rss subscriber webhook healthcheck synthetic unfurl",
+	botWord:                    "bot spider",
+	botWord | crawlWord:        "crawl scraper",
+	fetchWord:                  "monitor uptime preview feed rss webhook healthcheck synthetic unfurl",
+	fetchWord | subscriberWord: "subscriber",
 	toolWord: "scan check fetch proxy validat verif inspect probe audit headless research archiv lookup " +
 		"thumbnail screenshot render capture analy index harvest survey extract",
 })
 
 // Ordinary words and brands that end in "bot".
 var notBots = []string{"cubot", "abbot", "talbot", "cabot", "sabot", "turbot", "irobot", "tweetbot"}
+
+// What an operator adds to a bot's name for one of its installations.
+var stages = []string{"prod", "production", "preprod", "stage", "staging", "dev", "test", "qa", "alpha", "beta", "canary", "worker", "node"}
 
 // Words that say "bot" without naming one.
 var genericNames = []string{"bot", "robot", "crawler", "spider", "scraper", "webcrawler", "web crawler"}
@@ -111,6 +117,53 @@ func isBotWord(word string, end int) bool {
 		start--
 	}
 	return !containsFold(notBots, word[start:end])
+}
+
+// namesAFetcher reports whether a fetcher's word stands for itself in a bot's name, as
+// in "LinkPreviewBot" or "rssbot", and not in "FeedbackBot" or "SeedfeedBot".
+func namesAFetcher(name string) bool {
+	for i := range len(name) {
+		letter := name[i] | 0x20 - 'a'
+		if letter >= 26 {
+			continue
+		}
+		for _, s := range stemsByLetter[letter] {
+			// A short word can be part of another by chance.
+			if s.hint&fetchWord != 0 && hasPrefixFold(name[i:], s.text) && (len(s.text) > 4 || isWordBreak(name, i)) && endsWord(name, i+len(s.text)) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// What can follow a fetcher's word in a name that has no capitals to set it off.
+var fetcherEndings = []string{"", "s", "er", "ing", "reader", "fetcher"}
+
+func endsWord(name string, end int) bool {
+	return slices.ContainsFunc(fetcherEndings, func(ending string) bool {
+		after := end + len(ending)
+		return hasPrefixFold(name[end:], ending) && (isWordBreak(name, after) || containsFold(genericNames, name[after:]))
+	})
+}
+
+// isWordBreak reports whether a word ends before name[i]: in "Link|Preview", "RSS|Bot" or "feed|-bot".
+func isWordBreak(name string, i int) bool {
+	if i == 0 || i == len(name) || !isLetter(name[i-1]) || !isLetter(name[i]) {
+		return true
+	}
+	return name[i] < 'a' && (name[i-1] >= 'a' || i+1 < len(name) && name[i+1] >= 'a')
+}
+
+// What a page about a crawler is called. A page about a "bot" is as often a preview's or a monitor's.
+var crawlerPages = []string{"crawler", "crawlers", "crawling", "crawl", "spider", "webcrawler", "web-crawler"}
+
+// isAboutACrawler reports whether the path of a contact URL ends in such a page: "https://acme.example/crawler.html".
+func isAboutACrawler(url string) bool {
+	_, url, _ = strings.Cut(strings.TrimRight(url, "/,"), "://")
+	page, _, _ := strings.Cut(url[strings.LastIndexByte(url, '/')+1:], ".")
+	// On a code host the last word is a project's name, whatever the project does.
+	return strings.Contains(url, "/") && !hasPrefixFold(url, "git") && containsFold(crawlerPages, page)
 }
 
 func containsFold(list []string, s string) bool {

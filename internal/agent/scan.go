@@ -166,8 +166,8 @@ func (s *scan) readName(bot *Bot, start, end, next int, punct byteKind) int {
 		return next
 	}
 
-	if bot == nil && punct&dot != 0 {
-		bot = s.dict.find(hashPhrase(trimVersion(word))).bot // "Nutch-1.7"
+	if bot == nil {
+		bot = s.botBeforeSuffix(word, punct)
 	}
 	cand := candidate{bot: bot, start: int16(start), end: int16(end), comment: s.comment, position: s.position(version)}
 	if s.phraseStart == 0 {
@@ -193,6 +193,27 @@ func (s *scan) readName(bot *Bot, start, end, next int, punct byteKind) int {
 	return next
 }
 
+// botBeforeSuffix returns the bot whose name a word is, less a version, a worker's
+// number or a stage: "Nutch-1.7", "Qwantbot-prod12345". Otherwise it returns nil.
+func (s *scan) botBeforeSuffix(word string, punct byteKind) *Bot {
+	if punct&dot != 0 {
+		if bot := s.dict.find(hashPhrase(trimVersion(word))).bot; bot != nil {
+			return bot
+		}
+	}
+	for range 3 {
+		cut := strings.LastIndexAny(word, "-_")
+		if cut < 1 || !strings.ContainsAny(word[cut:], "0123456789") && !containsFold(stages, word[cut+1:]) {
+			return nil
+		}
+		word = word[:cut]
+		if bot := s.dict.find(hashPhrase(word)).bot; bot != nil {
+			return bot
+		}
+	}
+	return nil
+}
+
 // contactTag returns contact for a URL or an e-mail address, domain for a bare domain, and otherwise 0.
 func (s *scan) contactTag(start int, word, version string, punct byteKind) tag {
 	switch {
@@ -200,7 +221,7 @@ func (s *scan) contactTag(start int, word, version string, punct byteKind) tag {
 		return contact
 	case punct&dot == 0:
 		return 0
-	case isEmail(word) || hasPrefixFold(word, "www."):
+	case isEmail(word) || hasPrefixFold(word, "www.") || start > 0 && s.header[start-1] == '+' && version == "" && isHostName(word):
 		return contact
 	case !isDomain(word) || version != "" && isNumber(version):
 		return 0
@@ -217,7 +238,9 @@ func (s *scan) readContact(kind tag, start, next int) int {
 	s.phraseStart = 0
 	s.addTags(kind)
 	if kind == contact {
-		return skipURL(s.header, next)
+		if next = skipURL(s.header, next); isAboutACrawler(s.header[start:next]) {
+			s.hints |= crawlerPage
+		}
 	}
 	return next
 }

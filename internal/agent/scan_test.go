@@ -36,7 +36,7 @@ func FuzzHeader(f *testing.F) {
 		if len(client.Name) > MaxName || client.Class == Browser && client.Name != "" {
 			t.Errorf("got %+v", client)
 		}
-		whole := scan{header: header[:min(len(header), MaxHeader)], dict: catalogue.dict}
+		whole := scan{header: unquote(header[:min(len(header), MaxHeader)]), dict: catalogue.dict}
 		if whole.run(0); whole.classify() != client {
 			t.Errorf("got %+v, but %+v without the common prefixes", client, whole.classify())
 		}

@@ -65,10 +65,28 @@ func isNumber(word string) bool {
 
 func isEmail(word string) bool {
 	_, host, found := strings.Cut(word, "@")
-	return found && isDomain(host)
+	return found && isHostName(host)
 }
 
-// isDomain reports whether word ends in what could be a top-level domain.
+// isHostName reports whether word can be a name under any top-level domain, and not a version such as "1.2.beta".
+func isHostName(word string) bool {
+	word = strings.TrimRight(word, ".>'")
+	last := strings.LastIndexByte(word, '.')
+	isOther := func(r rune) bool { return r > 'z' || !isLetter(byte(r)) }
+	return last > 0 && len(word)-last > 2 && !strings.ContainsFunc(word[last+1:], isOther) && strings.ContainsAny(strings.Trim(word[:last], "v"), letters)
+}
+
+const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+// unquote drops the quotes that a shell or a configuration file has left around a header.
+func unquote(header string) string {
+	if header == "" || isLetter(header[0]) {
+		return header
+	}
+	return strings.Trim(header, "'\"`\\‘’“” ")
+}
+
+// isDomain reports whether word ends in a common top-level domain. With nothing else to show a contact, any other may be a product's name.
 func isDomain(word string) bool {
 	word = strings.TrimRight(word, ".>")
 	last := strings.LastIndexByte(word, '.')
@@ -76,7 +94,7 @@ func isDomain(word string) bool {
 		return false
 	}
 	switch top := word[last+1:]; top {
-	case "com", "org", "net", "edu", "gov", "info", "biz", "app", "dev", "xyz", "social", "example":
+	case "com", "org", "net", "edu", "gov", "info", "biz", "app", "dev", "xyz", "social":
 		return true
 	default:
 		return len(top) == 2 && top[0] >= 'a' && top[1] >= 'a'

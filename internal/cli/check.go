@@ -13,7 +13,7 @@ import (
 
 	"github.com/caddyrobots/caddy-robots/internal/display"
 	"github.com/caddyrobots/caddy-robots/internal/policy"
-	"github.com/caddyrobots/caddy-robots/robotstxt"
+	"github.com/caddyrobots/caddy-robots/internal/syntax"
 )
 
 func checkCommand() *cobra.Command {
@@ -39,7 +39,7 @@ Exits with 0 if all pass, 2 if any is refused, and 1 on an error.`,
 			if err := show(cmd, result); err != nil {
 				return err
 			}
-			warnOfMisreadLines(cmd, flags.file, site)
+			warnOfMisreadLines(cmd, site)
 			return exitIf(cmd, slices.ContainsFunc(result.URLs, func(u checkedURL) bool { return u.Verdict.Refuses() }))
 		},
 		Args: func(_ *cobra.Command, urls []string) error {
@@ -64,13 +64,15 @@ type checkResult struct {
 	Delay float64      `json:"delay"`
 	URLs  []checkedURL `json:"urls"`
 
-	delayLine robotstxt.Line
+	// delayLine cites the line that sets the delay.
+	delayLine string
 }
 
 type checkedURL struct {
 	URL     string         `json:"url"`
 	Verdict policy.Verdict `json:"verdict"`
 	Line    int            `json:"line"`
+	AddedBy string         `json:"added_by,omitempty"`
 	Rule    string         `json:"rule"`
 	Note    string         `json:"note,omitempty"`
 }
@@ -80,15 +82,16 @@ func (s site) check(header string, urls []string) (checkResult, error) {
 	result := checkResult{Class: client.Class.String(), Bot: client.Name, Names: append([]string{}, client.Names()...)}
 	if group := s.engine.GroupFor(s.file.Rules, client); group != nil {
 		delay, line := s.engine.DelayFor(group, client)
-		result.Group, result.Delay, result.delayLine = group.Name(), delay.Seconds(), line
+		result.Group, result.Delay = group.Name(), delay.Seconds()
+		result.delayLine = syntax.Cite(s.file.Origins.Of(line.Number)) + ": " + line.Text
 	}
 	for _, url := range urls {
 		if !strings.HasPrefix(url, "/") && !strings.Contains(url, "://") {
 			return result, fmt.Errorf("bad URL %q: expected one that starts with /, http:// or https://", url)
 		}
 		target, _, _ := strings.Cut(url, "#") // a client does not send it
-		d := s.engine.Decide(time.Time{}, s.file.Rules, &policy.Request{Target: target, Client: client, Paced: true}, policy.At(""))
-		checked := checkedURL{URL: url, Verdict: d.Verdict, Line: d.Line.Number, Rule: d.Line.Text}
+		d := s.engine.Decide(time.Time{}, s.file.Rules, &policy.Request{Target: target, Client: client, Origins: s.file.Origins, Paced: true}, policy.At(""))
+		checked := checkedURL{URL: url, Verdict: d.Verdict, Line: d.Line.Number, AddedBy: d.AddedBy, Rule: d.Line.Text}
 		switch {
 		case d.TooLong:
 			checked.Note = "longer than 8 KiB"
@@ -103,7 +106,7 @@ func (s site) check(header string, urls []string) (checkResult, error) {
 func (r checkResult) print(w io.Writer) {
 	delay := "none"
 	if r.Delay > 0 {
-		delay = fmt.Sprintf("%gs (line %d: %s)", r.Delay, r.delayLine.Number, display.Inert(r.delayLine.Text))
+		delay = fmt.Sprintf("%gs (%s)", r.Delay, display.Inert(r.delayLine))
 	}
 	fmt.Fprintf(w, "class  %s\nnames  %s\ngroup  %s\ndelay  %s\n\n",
 		r.Class, display.Inert(cmp.Or(strings.Join(r.Names, ", "), "none")), display.Inert(cmp.Or(r.Group, "none")), delay)
@@ -122,7 +125,7 @@ func (u checkedURL) reason() string {
 	case u.Line == 0:
 		return cmp.Or(u.Note, "no rule forbids it")
 	case u.Note != "":
-		return fmt.Sprintf("line %d: %s (%s)", u.Line, display.Inert(u.Rule), u.Note)
+		return fmt.Sprintf("%s: %s (%s)", syntax.Cite(u.Line, u.AddedBy), display.Inert(u.Rule), u.Note)
 	}
-	return fmt.Sprintf("line %d: %s", u.Line, display.Inert(u.Rule))
+	return fmt.Sprintf("%s: %s", syntax.Cite(u.Line, u.AddedBy), display.Inert(u.Rule))
 }

@@ -11,10 +11,7 @@ import (
 	caddycmd "github.com/caddyserver/caddy/v2/cmd"
 	"github.com/spf13/cobra"
 
-	"github.com/caddyrobots/caddy-robots/internal/agent"
-	"github.com/caddyrobots/caddy-robots/internal/policy"
 	"github.com/caddyrobots/caddy-robots/internal/source"
-	"github.com/caddyrobots/caddy-robots/internal/store"
 )
 
 // Command returns the command and its subcommands.
@@ -27,7 +24,7 @@ func Command() caddycmd.Command {
 			root.Args = cobra.NoArgs
 			root.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 			root.PersistentFlags().Bool("json", false, "Print JSON")
-			root.AddCommand(checkCommand(), lintCommand(), replayCommand(), statusCommand(), bansCommand(), banCommand(), unbanCommand())
+			root.AddCommand(checkCommand(), lintCommand(), replayCommand(), generateCommand(), botsCommand(), statusCommand(), bansCommand(), banCommand(), unbanCommand())
 		},
 	}
 }
@@ -79,42 +76,4 @@ func readRobots(cmd *cobra.Command, path string) ([]byte, error) {
 		return nil, fmt.Errorf("reading %s: %w", path, err)
 	}
 	return body, nil
-}
-
-// siteFlags are the options of the handler that change a verdict.
-type siteFlags struct {
-	file    string
-	applyTo []string
-	bots    map[string]string
-}
-
-func (f *siteFlags) register(cmd *cobra.Command) {
-	cmd.Flags().StringVarP(&f.file, "file", "f", "", "The robots.txt, or - for standard input (required)")
-	cmd.Flags().StringSliceVar(&f.applyTo, "apply-to", nil, "Who besides crawlers is bound by *: fetchers,tools")
-	cmd.Flags().StringToStringVar(&f.bots, "bot", nil, "A name and its class, as in AcmeScan=crawler; repeatable")
-	_ = cmd.MarkFlagRequired("file") // defined above
-}
-
-// site is a file with the engine that judges by it.
-type site struct {
-	file      *source.File
-	engine    *policy.Engine
-	catalogue *agent.Catalogue
-}
-
-func (f *siteFlags) load(cmd *cobra.Command) (site, error) {
-	applyTo, err := policy.ParseApplyTo(strings.Fields(strings.Join(f.applyTo, " ")))
-	if err != nil {
-		return site{}, fmt.Errorf("--apply-to: %w", err)
-	}
-	catalogue, err := agent.NewCatalogue().With(f.bots)
-	if err != nil {
-		return site{}, fmt.Errorf("--bot: %w", err)
-	}
-	body, err := readRobots(cmd, f.file)
-	if err != nil {
-		return site{}, err
-	}
-	file, err := source.Compile(body, source.Additions{})
-	return site{file, &policy.Engine{Records: policy.NewRecords(store.DefaultMaxEntries, func(string) {}), ApplyTo: applyTo}, catalogue}, err
 }

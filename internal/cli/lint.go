@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -10,31 +12,51 @@ import (
 	"github.com/caddyrobots/caddy-robots/internal/agent"
 	"github.com/caddyrobots/caddy-robots/internal/display"
 	"github.com/caddyrobots/caddy-robots/internal/lint"
-	"github.com/caddyrobots/caddy-robots/internal/syntax"
 )
 
 func lintCommand() *cobra.Command {
 	var options lint.Options
+	var flags additionFlags
 	cmd := &cobra.Command{
-		Use:   "lint <robots.txt>",
+		Use:   "lint <robots.txt>...",
 		Short: "Lists the lines that will not do what their author meant",
-		Long: `Lists each faulty line of a file, or of standard input for -, with what will
+		Long: `Lists each faulty line of the files, or of standard input for -, with what will
 really happen and the fix. An error changes who is refused; a note does not.
 
-Exits with 2 if there is an error, 1 if the file cannot be read, and else 0.`,
-		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			body, err := readRobots(cmd, args[0])
+Exits with 2 if there is an error, 1 if a file cannot be read, and else 0.`,
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			if len(paths) == 0 && !flags.given() {
+				return errors.New("expected a robots.txt, or - for standard input")
+			}
+			catalogue := agent.NewCatalogue()
+			additions, err := flags.additions(cmd, catalogue)
 			if err != nil {
 				return err
 			}
-			result := lintResult{args[0], lint.Check(syntax.Decode(body), agent.NewCatalogue(), options)}
-			if err := show(cmd, result); err != nil {
+			if len(paths) == 0 {
+				paths = []string{""} // the additions alone
+			}
+			var results lintResults
+			var unread []error
+			for _, path := range paths {
+				if file, err := compile(cmd, path, additions); err != nil {
+					unread = append(unread, err)
+				} else {
+					results = append(results, lintResult{cmp.Or(path, "robots.txt"), site{file: file, catalogue: catalogue}.lint(options)})
+				}
+			}
+			if len(paths) > 1 {
+				unread = append(unread, show(cmd, results))
+			} else if len(results) == 1 {
+				unread = append(unread, show(cmd, results[0]))
+			}
+			if err := errors.Join(unread...); err != nil {
 				return err
 			}
-			return exitIf(cmd, slices.ContainsFunc(result.Findings, func(f lint.Finding) bool { return f.Serious }))
+			return exitIf(cmd, slices.ContainsFunc(results, lintResult.hasError))
 		},
 	}
+	flags.register(cmd)
 	cmd.Flags().BoolVar(&options.RobotsTag, "x-robots-tag", false, "The site has the option x_robots_tag")
 	return cmd
 }
@@ -44,25 +66,45 @@ type lintResult struct {
 	lint.Report
 }
 
+type lintResults []lintResult
+
+func (results lintResults) print(w io.Writer) {
+	for _, r := range results {
+		r.print(w)
+	}
+}
+
+func (r lintResult) hasError() bool {
+	return slices.ContainsFunc(r.Findings, func(f lint.Finding) bool { return f.Serious })
+}
+
+// place returns where a finding is: "robots.txt:3", or "robots.txt, added by append".
+func place(name string, f lint.Finding) string {
+	if f.AddedBy != "" {
+		return display.Inert(name) + ", added by " + f.AddedBy
+	}
+	return fmt.Sprintf("%s:%d", display.Inert(name), f.Line)
+}
+
 func (r lintResult) print(w io.Writer) {
 	if len(r.Findings) == 0 {
 		fmt.Fprintf(w, "%s: no findings\n", display.Inert(r.File))
 		return
 	}
-	errors := 0
+	serious := 0
 	for _, f := range r.Findings {
 		level := "note"
 		if f.Serious {
 			level = "error"
-			errors++
+			serious++
 		}
-		fmt.Fprintf(w, "%s:%d: %s: %s [%s]\n", display.Inert(r.File), f.Line, level, display.Inert(f.Effect), f.Kind)
+		fmt.Fprintf(w, "%s: %s: %s [%s]\n", place(r.File, f), level, display.Inert(f.Effect), f.Kind)
 		if f.Text != "" {
 			fmt.Fprintf(w, "    %s\n", display.Inert(f.Text))
 		}
 		fmt.Fprintf(w, "    Fix: %s\n\n", display.Inert(f.Fix))
 	}
-	fmt.Fprintf(w, "%s, %s", display.Plural(errors, "error"), display.Plural(len(r.Findings)-errors, "note"))
+	fmt.Fprintf(w, "%s, %s", display.Plural(serious, "error"), display.Plural(len(r.Findings)-serious, "note"))
 	if r.Omitted > 0 {
 		fmt.Fprintf(w, ", and %d more of the same kinds", r.Omitted)
 	}
@@ -70,13 +112,13 @@ func (r lintResult) print(w io.Writer) {
 }
 
 // warnOfMisreadLines keeps a verdict from resting silently on a line that was not read as meant.
-func warnOfMisreadLines(cmd *cobra.Command, path string, s site) {
-	findings := lint.Check(syntax.Decode(s.file.Body), s.catalogue, lint.Options{}).Findings
+func warnOfMisreadLines(cmd *cobra.Command, s site) {
+	findings := s.lint(lint.Options{}).Findings
 	// A closed site is read as written, and the verdict shows it.
 	findings = slices.DeleteFunc(findings, func(f lint.Finding) bool { return !f.Serious || f.Kind == lint.ShutsOutSearch })
 	const most = 3
 	for _, f := range findings[:min(len(findings), most)] {
-		cmd.PrintErrf("warning: %s:%d: %s %s\n", display.Inert(path), f.Line, display.Inert(f.Effect), display.Inert(f.Fix))
+		cmd.PrintErrf("warning: %s: %s %s\n", place(s.name, f), display.Inert(f.Effect), display.Inert(f.Fix))
 	}
 	if len(findings) > most {
 		cmd.PrintErrf("warning: and %d more; run caddy robots lint\n", len(findings)-most)

@@ -20,7 +20,6 @@ import (
 	"github.com/caddyrobots/caddy-robots/internal/replay"
 	"github.com/caddyrobots/caddy-robots/internal/report"
 	"github.com/caddyrobots/caddy-robots/internal/stats"
-	"github.com/caddyrobots/caddy-robots/internal/syntax"
 )
 
 type replayFlags struct {
@@ -63,11 +62,11 @@ func (f *replayFlags) run(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
-	outcome, err := replay.Run(replay.Site{Rules: site.file.Rules, Catalogue: site.catalogue, ApplyTo: site.engine.ApplyTo, Host: f.host}, logs)
+	outcome, err := replay.Run(replay.Site{Rules: site.file.Rules, Origins: site.file.Origins, Catalogue: site.catalogue, ApplyTo: site.engine.ApplyTo, Host: f.host}, logs)
 	if finish(); err != nil {
 		return err
 	}
-	result := replayResult{outcome, lint.Check(syntax.Decode(site.file.Body), site.catalogue, lint.Options{}), f.file}
+	result := replayResult{outcome, site.lint(lint.Options{}), site.name}
 	if err := show(cmd, result); err != nil || f.html == "" {
 		return err
 	}

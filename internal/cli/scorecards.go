@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -46,7 +48,7 @@ func printScorecards(w io.Writer, s stats.Snapshot, replayed bool) {
 			cells[2] = orDash(b.BytesSaved, display.Bytes)
 		}
 		if line := b.MostBroken; line != nil {
-			cells[3] = fmt.Sprintf("%d: %.40s", line.Number, display.Inert(line.Text))
+			cells[3] = fmt.Sprintf("%s: %.40s", cmp.Or(line.AddedBy, strconv.Itoa(line.Number)), display.Inert(line.Text))
 		}
 		return cells
 	})

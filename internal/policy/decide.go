@@ -29,6 +29,9 @@ func (e *Engine) Decide(now time.Time, file *robotstxt.File, r *Request, facts R
 		j.Identity = j.verify()
 		j.judgeBot()
 	}
+	if j.Line.Number != 0 {
+		j.Line.Number, j.AddedBy = r.Origins.Of(j.Line.Number)
+	}
 	if j.Verdict.Refuses() {
 		j.Action = j.action()
 	}

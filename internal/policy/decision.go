@@ -2,7 +2,6 @@ package policy
 
 import (
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/caddyrobots/caddy-robots/internal/ban"
@@ -17,8 +16,9 @@ import (
 type Decision struct {
 	// Group is the group that binds the client, if any.
 	Group *robotstxt.Group
-	// Line is the line of the file that decided, if any.
-	Line robotstxt.Line
+	// Line is the line that decided, if any, by its number in the owner's file. AddedBy names the option if one added it.
+	Line    robotstxt.Line
+	AddedBy string
 	// Clock is the clock that gave the request a turn, if any did.
 	Clock *store.Key
 	// Ban is the ban that refuses the request, if one does.
@@ -73,13 +73,13 @@ func (d *Decision) Explain() []byte {
 	case d.OverBudget && d.Line.Number == 0:
 		return append(text, "Too many pages that are for people only.\n"...)
 	case d.OverBudget:
-		text = append(text, "Too many pages that are for people only by robots.txt, line "...)
+		text = append(text, "Too many pages that are for people only by robots.txt, "...)
 	case d.Verdict == TooFast:
-		text = append(text, "Too fast for robots.txt, line "...)
+		text = append(text, "Too fast for robots.txt, "...)
 	default:
-		text = append(text, "Forbidden by robots.txt, line "...)
+		text = append(text, "Forbidden by robots.txt, "...)
 	}
-	text = strconv.AppendInt(text, int64(d.Line.Number), 10)
+	text = syntax.AppendCitation(text, d.Line.Number, d.AddedBy)
 	text = append(text, ": "...)
 	text = append(text, syntax.Clip(d.Line.Text)...)
 	return append(text, '\n')

@@ -9,6 +9,7 @@ import (
 	"github.com/caddyrobots/caddy-robots/internal/challenge"
 	"github.com/caddyrobots/caddy-robots/internal/grace"
 	"github.com/caddyrobots/caddy-robots/internal/origin"
+	"github.com/caddyrobots/caddy-robots/internal/syntax"
 	"github.com/caddyrobots/caddy-robots/robotstxt"
 )
 
@@ -24,6 +25,8 @@ type Request struct {
 	// Header is nil where it is not known, as in a log.
 	Header http.Header
 	Client agent.Client
+	// Origins tell where the lines of the host's file come from.
+	Origins syntax.Origins
 	// Changes are the recent edits of the host's file.
 	Changes []grace.Change
 	// Imprecision is how much later than its time the request may have come, as a log rounds.

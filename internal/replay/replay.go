@@ -17,12 +17,14 @@ import (
 	"github.com/caddyrobots/caddy-robots/internal/replay/accesslog"
 	"github.com/caddyrobots/caddy-robots/internal/stats"
 	"github.com/caddyrobots/caddy-robots/internal/store"
+	"github.com/caddyrobots/caddy-robots/internal/syntax"
 	"github.com/caddyrobots/caddy-robots/robotstxt"
 )
 
 // Site is what the logs are judged by.
 type Site struct {
 	Rules     *robotstxt.File
+	Origins   syntax.Origins
 	Catalogue *agent.Catalogue
 	ApplyTo   policy.ApplyTo
 	// Host picks a site from a log of several. Lines that name no host are always taken.
@@ -138,7 +140,7 @@ func (r *replay) take(e *accesslog.Entry) {
 		r.epoch++
 	}
 	r.queue.add(e.Logged, &request{
-		Request: policy.Request{Host: host, Target: e.Target, Client: client, Imprecision: e.Imprecision},
+		Request: policy.Request{Host: host, Target: e.Target, Client: client, Origins: r.Origins, Imprecision: e.Imprecision},
 		start:   e.Start, address: e.Address, bytes: e.Bytes, status: e.Status, size: e.Size,
 	}, r.judge)
 }

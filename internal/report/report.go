@@ -17,6 +17,7 @@ import (
 	"github.com/caddyrobots/caddy-robots/internal/lint"
 	"github.com/caddyrobots/caddy-robots/internal/policy"
 	"github.com/caddyrobots/caddy-robots/internal/stats"
+	"github.com/caddyrobots/caddy-robots/internal/syntax"
 )
 
 const maxRows = 100
@@ -30,7 +31,7 @@ var (
 	pageDigest = sha256.Sum256([]byte(pageCSS))
 
 	page = template.Must(template.New("report").Funcs(template.FuncMap{
-		"inert": display.Inert, "some": display.Some, "count": display.Count[int64], "plural": display.Plural[int64], "bytes": display.Bytes,
+		"inert": display.Inert, "cite": syntax.Cite, "some": display.Some, "count": display.Count[int64], "plural": display.Plural[int64], "bytes": display.Bytes,
 		"time": formatTime, "percent": percent, "share": share, "allowedPerMinute": allowedPerMinute, "overPace": overPace,
 		"refusals": func() []policy.Verdict { return policy.Refusals },
 	}).Parse(pageHTML))

@@ -52,6 +52,8 @@ type state struct {
 	loadedAt time.Time
 	// generation is that of the cache at the load, and zero for a copy that was taken over from another entry.
 	generation uint64
+	// lists is the version of the block lists that are in the file.
+	lists uint64
 	// failures counts the loads in a row that failed, and failure is why the last one did.
 	failures int
 	failure  string

@@ -21,6 +21,9 @@ type File struct {
 	Tags  Tags
 	// Summary tells for whom the next version is stricter.
 	Summary *grace.Rules
+	Origins syntax.Origins
+	// LeftOut are the names of the block lists that may not be added.
+	LeftOut []string
 	ETag    string
 	Body    []byte
 	// original is the bytes before the additions, from which the file is made again if those change.
@@ -43,8 +46,9 @@ func Compile(original []byte, additions Additions) (*File, error) {
 		return nil, robotstxt.ErrTooLarge
 	}
 	// Crawlers do not read UTF-16, and must be able to read what is enforced on them.
-	_, text := additions.apply(syntax.Decode(original))
-	f := &File{Body: []byte(text), original: bytes.Clone(original)}
+	d := additions.apply(syntax.Decode(original))
+	text := d.text
+	f := &File{Body: []byte(text), Origins: d.origins, LeftOut: d.leftOut, original: bytes.Clone(original)}
 	if bytes.HasSuffix(original, f.Body) {
 		f.Body = f.original // as written, with any UTF-8 byte order mark
 	} else {
@@ -59,7 +63,7 @@ func Compile(original []byte, additions Additions) (*File, error) {
 	}
 	digest := sha256.Sum256(f.Body)
 	f.ETag, f.Summary = fmt.Sprintf(`"%x"`, digest[:12]), grace.Summarize(text, f.Rules)
-	f.size += len(f.Body) + f.Rules.Size() + f.Tags.Size() + f.Summary.Size()
+	f.size += len(f.Body) + f.Rules.Size() + f.Tags.Size() + f.Summary.Size() + 8*len(f.Origins.TrapLines)
 	return f, nil
 }
 

@@ -9,8 +9,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/caddyrobots/caddy-robots/internal/syntax"
 )
 
 const (
@@ -49,9 +47,11 @@ type Settings struct {
 	// Server names the server whose sites are asked. It is empty for files on disk.
 	Server    string
 	Additions Additions
-	Refresh   time.Duration
-	// OnNew is told, once, of each text that is loaded: as its owner wrote it, and when no request waits any more.
-	OnNew func(name, text string)
+	// Lists fill in Additions.Listed.
+	Lists   []*List
+	Refresh time.Duration
+	// OnNew is told of each file once, when no request waits for it any more.
+	OnNew func(name string, file *File)
 	// OnChange is told of each file that is new to the loader, also if another has loaded it before.
 	OnChange func(name string, file *File)
 	// OnFailure is told of each failure that differs from the last, and of the file that is in force after it.
@@ -72,15 +72,35 @@ type Loader struct {
 // NewLoader returns a loader that takes over the files of any earlier one with the same server.
 func (c *Cache) NewLoader(s Settings) *Loader {
 	id := maphash.String(c.compiler.seed, s.Server) ^ maphash.Comparable(c.compiler.seed, s.Additions)
+	for _, list := range s.Lists {
+		id ^= maphash.String(c.compiler.seed, list.source)
+	}
 	return &Loader{Settings: s, cache: c, id: id, generation: c.generation.Add(1)}
+}
+
+// additions returns the additions with the lists as they are now, and the version of those.
+func (l *Loader) additions() (_ Additions, lists uint64) {
+	a, lists := l.Additions, l.listsVersion()
+	for _, list := range l.Lists {
+		a.Listed += *list.names.Load()
+	}
+	return a, lists
+}
+
+func (l *Loader) listsVersion() (version uint64) {
+	for _, list := range l.Lists {
+		version += list.version.Load()
+	}
+	return version
 }
 
 // Preload gives the loader its one name and that name's first file, ahead of any request.
 func (l *Loader) Preload(name string, body []byte) (*File, error) {
-	file, err := l.cache.compiler.compile(body, l.Additions)
+	additions, lists := l.additions()
+	file, err := l.cache.compiler.compile(body, additions)
 	if err == nil {
 		l.fixed = &entry{place: place{name: name}}
-		l.fixed.state.Store(&state{file: file, loadedAt: time.Now(), generation: l.generation})
+		l.fixed.state.Store(&state{file: file, loadedAt: time.Now(), generation: l.generation, lists: lists})
 		l.OnChange(name, file)
 		l.announce(name, file)
 	}
@@ -89,8 +109,7 @@ func (l *Loader) Preload(name string, body []byte) (*File, error) {
 
 func (l *Loader) announce(name string, file *File) {
 	if file != nil && !file.linted.Swap(true) {
-		written, _ := l.Additions.apply(syntax.Decode(file.original))
-		l.OnNew(name, written)
+		l.OnNew(name, file)
 	}
 }
 
@@ -115,9 +134,9 @@ func (l *Loader) Held(name string) (file *File, known bool) {
 	return nil, false
 }
 
-// isFresh is false for what was loaded before a reload, which may have changed the site.
+// isFresh is false for what was loaded before a reload, which may have changed the site, or before a list changed.
 func (l *Loader) isFresh(s *state, now time.Time) bool {
-	if s == nil || s.generation < l.generation {
+	if s == nil || s.generation < l.generation || s.lists != l.listsVersion() {
 		return false
 	}
 	life := l.Refresh
@@ -145,7 +164,7 @@ func (l *Loader) Get(ctx context.Context, now time.Time, name string, wait Wait,
 	}
 	if f != nil {
 		// That a site had no file before a reload says nothing of it now.
-		if s == nil || (s.file == nil || s.missing) && s.generation < l.generation {
+		if s == nil || (s.file == nil || s.missing) && s.generation < l.generation || s.lists != l.listsVersion() {
 			f.await(ctx, f.hasCopy, wait.First)
 		}
 		f.await(ctx, f.done, wait.Refresh)
@@ -190,13 +209,15 @@ func (l *Loader) start(now time.Time, name string, toServe bool, prepare func() 
 		return e.flight.Load(), nil
 	}
 	var pause time.Duration
-	var lastGood *File
-	if e == nil {
+	var lastGood *state
+	if e != nil && s.file != nil && s.lists != l.listsVersion() {
+		lastGood = s
+	} else if e == nil {
 		if pause = c.pausedUntil.Sub(now); pause > 0 && !toServe {
 			return nil, errFull
 		}
 		if other := c.lastGood[place{l.Server, name}]; other != nil {
-			lastGood = other.state.Load().file
+			lastGood = other.state.Load()
 		}
 	}
 	release := func() {}
@@ -226,11 +247,12 @@ func (l *Loader) start(now time.Time, name string, toServe bool, prepare func() 
 }
 
 // run takes over any last good copy, and then loads the file unless release, which ends the load, is nil.
-func (l *Loader) run(f *flight, lastGood *File, load Load, release func()) {
+func (l *Loader) run(f *flight, lastGood *state, load Load, release func()) {
 	gotCopy := sync.OnceFunc(func() { close(f.hasCopy) })
 	if lastGood != nil {
-		file, _ := l.cache.compiler.compile(lastGood.original, l.Additions) // the load reports a file that is too large
-		l.cache.set(f.entry, &state{file: file})
+		additions, lists := l.additions()
+		file, _ := l.cache.compiler.compile(lastGood.file.original, additions) // the load reports a file that is too large
+		l.cache.set(f.entry, &state{file: file, missing: lastGood.missing, lists: lists})
 		gotCopy()
 	}
 	if release == nil {
@@ -261,18 +283,22 @@ func (l *Loader) run(f *flight, lastGood *File, load Load, release func()) {
 
 // finish records the outcome of a load.
 func (l *Loader) finish(e *entry, body []byte, err error) {
-	last, next := cmp.Or(e.state.Load(), new(state)), new(state)
+	additions, lists := l.additions()
+	last, next := cmp.Or(e.state.Load(), new(state)), &state{lists: lists}
 	var compileErr error
 	switch next.missing = errors.Is(err, ErrMissing); {
 	case err == nil:
-		next.file, err = l.cache.compiler.compile(body, l.Additions)
-	case next.missing && l.Additions.makeFile():
-		next.file, compileErr = l.cache.compiler.compile(nil, l.Additions)
+		next.file, err = l.cache.compiler.compile(body, additions)
+	case next.missing && additions.makeFile():
+		next.file, compileErr = l.cache.compiler.compile(nil, additions)
 	}
 	if err != nil && !next.missing {
 		l.cache.Failures.Add(1)
 		if next.failures = last.failures + 1; !errors.Is(err, ErrUnusable) {
 			next.file, next.missing = last.file, last.missing
+		}
+		if next.file != nil {
+			next.lists = last.lists
 		}
 	}
 	if err = errors.Join(err, compileErr); err != nil {

@@ -14,7 +14,7 @@ import (
 )
 
 func newLoader(c *Cache, server string, additions Additions) *Loader {
-	return c.NewLoader(Settings{Server: server, Additions: additions, Refresh: 10 * time.Second, OnNew: func(_, _ string) {}, OnChange: func(string, *File) {}, OnFailure: func(string, *File, error) {}})
+	return c.NewLoader(Settings{Server: server, Additions: additions, Refresh: 10 * time.Second, OnNew: func(string, *File) {}, OnChange: func(string, *File) {}, OnFailure: func(string, *File, error) {}})
 }
 
 func answering(body string, err error, calls *int) func() Load {
@@ -45,7 +45,7 @@ func TestASlowDiskHoldsPeopleOnlyBriefly(t *testing.T) {
 func TestNobodyWaitsForLint(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		loader, start := newLoader(NewCache(), "site", Additions{}), time.Now()
-		loader.OnNew = func(_, _ string) { time.Sleep(time.Second) }
+		loader.OnNew = func(string, *File) { time.Sleep(time.Second) }
 		if file, _ := loader.Get(t.Context(), start, "a", patient, answering("", nil, new(int))); file == nil || time.Since(start) > 0 {
 			t.Errorf("got %v after %s", file, time.Since(start))
 		}

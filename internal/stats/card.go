@@ -57,7 +57,7 @@ func (c *card) count(e *Event) {
 	if d.Verdict.Refuses() {
 		c.bytes += e.Bytes
 		if d.Line.Number != 0 {
-			c.countLine(Line{Number: d.Line.Number, Text: syntax.Clip(d.Line.Text), Example: e.Request.Target, Count: 1})
+			c.countLine(Line{Number: d.Line.Number, AddedBy: d.AddedBy, Text: syntax.Clip(d.Line.Text), Example: e.Request.Target, Count: 1})
 		}
 	}
 }

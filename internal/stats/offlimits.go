@@ -55,6 +55,7 @@ func (o *Outcomes) UnmarshalJSON(data []byte) error {
 type OffLimitsLine struct {
 	Host     string   `json:"host,omitempty"`
 	Number   int      `json:"line"`
+	AddedBy  string   `json:"added_by,omitempty"`
 	Text     string   `json:"rule"`
 	Outcomes Outcomes `json:"outcomes"`
 }
@@ -62,16 +63,16 @@ type OffLimitsLine struct {
 // offLimitsLines is the lines of one site.
 type offLimitsLines []OffLimitsLine
 
-func (l *offLimitsLines) of(number int, text string) *Outcomes {
+func (l *offLimitsLines) of(number int, addedBy, text string) *Outcomes {
 	for i := range *l {
 		if line := &(*l)[i]; line.Number == number && line.Text == text {
 			return &line.Outcomes
 		}
 	}
 	if len(*l) >= maxOffLimitsLines && (number != 0 || text != "") {
-		return l.of(0, "")
+		return l.of(0, "", "")
 	}
-	*l = append(*l, OffLimitsLine{Number: number, Text: strings.Clone(text)})
+	*l = append(*l, OffLimitsLine{Number: number, AddedBy: addedBy, Text: strings.Clone(text)})
 	return &(*l)[len(*l)-1].Outcomes
 }
 
@@ -80,5 +81,5 @@ func (c *Collector) CountOffLimits(host string, d *policy.Decision) {
 	s := c.site(host)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.offLimits.of(d.Line.Number, syntax.Clip(d.Line.Text))[d.Outcome]++
+	s.offLimits.of(d.Line.Number, d.AddedBy, syntax.Clip(d.Line.Text))[d.Outcome]++
 }

@@ -127,7 +127,7 @@ func (s *site) mergeInto(other *site) {
 	other.monitoredRefusals += s.monitoredRefusals
 	other.timeline.merge(&s.timeline)
 	for _, line := range s.offLimits {
-		other.offLimits.of(0, "").add(&line.Outcomes)
+		other.offLimits.of(0, "", "").add(&line.Outcomes)
 	}
 	for key, c := range s.cards {
 		other.otherCard(key.class).merge(c)

@@ -118,9 +118,10 @@ func (b Bot) Kind() string {
 
 // Line is a line of robots.txt, and how often it was broken.
 type Line struct {
-	Host   string `json:"host,omitempty"`
-	Number int    `json:"line"`
-	Text   string `json:"rule"`
+	Host    string `json:"host,omitempty"`
+	Number  int    `json:"line"`
+	AddedBy string `json:"added_by,omitempty"`
+	Text    string `json:"rule"`
 	// Example is the start of a URL that broke it.
 	Example string `json:"example"`
 	Count   int64  `json:"count"`
@@ -202,7 +203,7 @@ func (sum *summary) add(host string, s *site) {
 			id := Line{Host: host, Number: line.Number, Text: line.Text}
 			total := sum.lines[id]
 			example := min(cmp.Or(total.Example, line.Example), line.Example) // the same in any order
-			sum.lines[id] = Line{host, line.Number, line.Text, example, total.Count + line.Count}
+			sum.lines[id] = Line{host, line.Number, line.AddedBy, line.Text, example, total.Count + line.Count}
 		}
 	}
 }

@@ -162,3 +162,13 @@ func Clip(text string) string {
 	}
 	return strings.ToValidUTF8(text[:longest], "") + "..."
 }
+
+// IsLicense reports whether an Unknown line has RSL's field License, which is served but not enforced.
+func (l Line) IsLicense() bool {
+	return strings.EqualFold(l.Key, "License")
+}
+
+// ExampleOf returns a URL that a rule's value matches.
+func ExampleOf(value string) string {
+	return strings.ReplaceAll(strings.TrimSuffix(value, "$"), "*", "x")
+}

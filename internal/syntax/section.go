@@ -2,6 +2,7 @@ package syntax
 
 import (
 	"iter"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -46,12 +47,22 @@ func (s Section) HasRule() bool {
 	return slices.ContainsFunc(s.Members, func(line Line) bool { return line.Field.IsRule() })
 }
 
-// Name returns the name in a User-agent value: lower case, with no /version or final *.
+// Names reports whether the section is for a name, given as [Name] returns it.
+func (s Section) Names(name string) bool {
+	return slices.ContainsFunc(s.Agents, func(line Line) bool { return Name(line.Value) == name })
+}
+
+var spacedVersion = regexp.MustCompile(`[\s\p{Z}]+[vV]?\d+(\.\w+)*\*?([\s(;]|$)`)
+
+// Name returns the name in a User-agent value: lower case, with no final *, and no version after a / or a space.
 func Name(value string) string {
 	if first, _, _ := strings.Cut(value, " "); first == "*" || strings.HasPrefix(value, "*\t") {
 		return "*"
 	}
 	name, _, _ := strings.Cut(value, "/")
+	if strings.ContainsAny(name, " \t\u00a0") {
+		name = spacedVersion.Split(name, 2)[0]
+	}
 	if trimmed := TrimSpace(strings.TrimRight(name, "*")); trimmed != "" {
 		name = trimmed
 	}

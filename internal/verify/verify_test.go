@@ -85,3 +85,11 @@ func TestPublishedMethodsAreForCataloguedBots(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryCataloguedNameOfYandexCanBeVerified(t *testing.T) {
+	for bot := range agent.NewCatalogue().Bots() {
+		if bot.Operator == "Yandex" && Published()[strings.ToLower(bot.Name)].Domains == nil {
+			t.Errorf("no method for %s", bot.Name)
+		}
+	}
+}

@@ -1,0 +1,101 @@
+package source
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/caddyrobots/caddy-robots/internal/agent"
+	"github.com/caddyrobots/caddy-robots/internal/disk"
+	"github.com/caddyrobots/caddy-robots/internal/syntax"
+)
+
+func TestParseList(t *testing.T) {
+	var many strings.Builder
+	for n := range maxListed + 1 {
+		fmt.Fprintf(&many, "User-agent: bot%d\n", n)
+	}
+	for text, want := range map[string]string{
+		"\ufeffUser-agent: A/1.0\r\nuser-agent: a\r\nUser-agent: Two Words 2.0 # why\r\nDisallow: /\r\nSitemap: /a":              "A\nTwo Words\n",
+		"User-agent: a\nDisallow: /a\nUser-agent: b\nDisallow: /*\nUser-agent: c\nDisallow: /\nUser-agent: c\nAllow: /c":         "b\n",
+		"User-agent: a Allow: /\nUser-agent: <b>\nUser-agent: \x1b[2J\nUser-agent: " + strings.Repeat("a", 65) + "\nDisallow: /": "shuts out nobody",
+		"": "shuts out nobody", many.String() + "Disallow: /": "at most 5000",
+	} {
+		if got, err := ParseList([]byte(text)); err == nil && got != want || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("%.60q: got %.60q, %v", text, got, err)
+		}
+	}
+}
+
+func FuzzList(f *testing.F) {
+	f.Add("User-agent: Zorb\nUser-agent: Googlebot 2\nUser-agent: *\nUser-agent: b 1 \nDisallow: /")
+	catalogue := agent.NewCatalogue()
+	f.Fuzz(func(t *testing.T, list string) {
+		names, _ := ParseList([]byte(list))
+		file, _ := Compile(nil, Additions{Listed: names, Catalogue: catalogue})
+		for line := range syntax.Lines(string(file.Body)) {
+			if line.Field != syntax.UserAgent && line.Text != "Disallow: /" {
+				t.Errorf("it added %q", line.Text)
+			}
+		}
+		if file.Rules.Group("*") != nil || file.Rules.Group("Googlebot") != nil {
+			t.Errorf("it added %q", file.Body)
+		}
+	})
+}
+
+// site answers the requests of a list, in place of the network.
+type site struct {
+	status atomic.Int32
+	asked  atomic.Int32
+}
+
+func (s *site) RoundTrip(r *http.Request) (*http.Response, error) {
+	w := httptest.NewRecorder()
+	if s.asked.Add(1); r.URL.Path == "/moved" {
+		http.Redirect(w, r, "/list.txt", http.StatusFound)
+	} else if w.WriteHeader(int(s.status.Load())); w.Code == http.StatusOK {
+		fmt.Fprintf(w, "User-agent: Day%d\nDisallow: /", time.Now().Day())
+	}
+	return w.Result(), nil
+}
+
+func TestAListAtAURLIsFetchedDailyAndItsCopyOutlivesAFailureAndARestart(t *testing.T) {
+	mock := new(site)
+	defer func(real http.RoundTripper) { http.DefaultTransport = real }(http.DefaultTransport)
+	http.DefaultTransport = mock
+	synctest.Test(t, func(t *testing.T) {
+		folder := t.TempDir()
+		start := func() (*List, func()) {
+			db := disk.New(folder, func(err error) { t.Error(err) })
+			list, _ := NewList("http://127.0.0.1:9/moved", LoadCopies(db), func(error) {})
+			db.Start()
+			list.Start()
+			return list, func() { list.Close(); db.Close() }
+		}
+		want := func(list *List, after time.Duration, status int32, names string) {
+			t.Helper()
+			mock.status.Store(status)
+			time.Sleep(after)
+			if synctest.Wait(); *list.names.Load() != names {
+				t.Errorf("after %d: got %q, want %q", status, *list.names.Load(), names)
+			}
+		}
+		mock.status.Store(http.StatusOK)
+		list, stop := start()
+		if want(list, 25*time.Hour, http.StatusOK, "Day2\n"); mock.asked.Load() != 4 {
+			t.Errorf("%d requests in two fetches", mock.asked.Load())
+		}
+		want(list, 24*time.Hour, http.StatusNotFound, "Day2\n")
+		stop()
+		list, stop = start()
+		defer stop()
+		want(list, time.Minute, http.StatusInternalServerError, "Day2\n")
+		want(list, time.Hour, http.StatusOK, "Day3\n")
+	})
+}
