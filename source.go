@@ -193,18 +193,21 @@ func isOwnersRoot(root, host string) bool {
 
 func (h *Handler) logLoad(name string, file *source.File) {
 	const mostLogged = 20
-	findings := lint.Check(syntax.Decode(file.Body), h.catalogue, lint.Options{RobotsTag: h.XRobotsTag, Origins: file.Origins}).Findings
+	findings := lint.Check(syntax.Decode(file.Body), h.catalogue, lint.Options{RobotsTag: h.XRobotsTag, BlockSignals: slices.Contains(h.Block, "signals"), Origins: file.Origins}).Findings
 	h.logger.Info("loaded robots.txt", zap.String("source", name), zap.Int("bytes", len(file.Body)), zap.Int("findings", len(findings)))
 	if names := file.LeftOut; names != nil {
 		h.logger.Info("left these names of a block list out: each is *, a browser's word, a search engine or git, or has a group in the file",
 			zap.String("source", name), zap.Strings("names", names[:min(len(names), 100)]), zap.Int("count", len(names)))
 	}
 	for _, finding := range lint.MostSerious(findings, mostLogged) {
-		level := zap.InfoLevel
+		level, addedBy := zap.InfoLevel, zap.Skip()
+		if finding.AddedBy != "" {
+			addedBy = zap.String("added_by", finding.AddedBy)
+		}
 		if finding.Serious {
 			level = zap.WarnLevel
 		}
-		h.logger.Log(level, "a line of robots.txt may not do what was meant", zap.String("source", name), zap.Int("line", finding.Line),
+		h.logger.Log(level, "a line of robots.txt may not do what was meant", zap.String("source", name), zap.Int("line", finding.Line), addedBy,
 			zap.String("kind", finding.Kind), zap.String("effect", finding.Effect), zap.String("fix", finding.Fix))
 	}
 }

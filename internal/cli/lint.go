@@ -42,7 +42,7 @@ Exits with 2 if there is an error, 1 if a file cannot be read, and else 0.`,
 				if file, err := compile(cmd, path, additions); err != nil {
 					unread = append(unread, err)
 				} else {
-					results = append(results, lintResult{cmp.Or(path, "robots.txt"), site{file: file, catalogue: catalogue}.lint(options)})
+					results = append(results, lintResult{cmp.Or(path, "robots.txt"), site{file: file, catalogue: catalogue, blocksSignals: additions.Signals}.lint(options)})
 				}
 			}
 			if len(paths) > 1 {

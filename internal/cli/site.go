@@ -95,10 +95,11 @@ func (f *siteFlags) registerFile(cmd *cobra.Command) {
 // site is a file with the engine that judges by it.
 type site struct {
 	// name is the file's, for messages.
-	name      string
-	file      *source.File
-	engine    *policy.Engine
-	catalogue *agent.Catalogue
+	name          string
+	file          *source.File
+	engine        *policy.Engine
+	catalogue     *agent.Catalogue
+	blocksSignals bool
 }
 
 var errNoFile = errors.New("expected a robots.txt, with --file, or a flag that makes one, such as --preset or --block")
@@ -117,13 +118,13 @@ func (f *siteFlags) load(cmd *cobra.Command) (s site, _ error) {
 		return s, fmt.Errorf("--bot: %w", err)
 	}
 	additions, err := f.additions(cmd, builtIn)
-	if err == nil {
+	if s.blocksSignals = additions.Signals; err == nil {
 		s.file, err = compile(cmd, f.file, additions)
 	}
 	return s, err
 }
 
 func (s site) lint(options lint.Options) lint.Report {
-	options.Origins = s.file.Origins
+	options.Origins, options.BlockSignals = s.file.Origins, s.blocksSignals
 	return lint.Check(syntax.Decode(s.file.Body), s.catalogue, options)
 }

@@ -1,6 +1,7 @@
 package lint
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -21,7 +22,7 @@ func (l *linter) checkLines(text string) {
 	for line := range syntax.Lines(text) {
 		if !pastLimit && line.End > googleLimit && line.Field.IsRule() {
 			pastLimit = true
-			l.add(line, "too-large", serious, "Google reads only the first 500 KiB. From here on it is refused URLs that it believes allowed.",
+			l.add(line, "too-large", serious, "Google reads only the first 500 KiB. It does not see the rules from here on, and is refused where one of them binds it.",
 				"Shorten the file: one rule with * can stand for many.")
 		}
 		if hasMarkup(line.Text) {
@@ -59,16 +60,24 @@ func (l *linter) checkLine(line syntax.Line, inGroup bool) {
 		l.checkDelayValue(line)
 	case syntax.Noindex, syntax.Nofollow, syntax.Noarchive:
 		if !l.RobotsTag {
-			l.add(line, "not-enforced", note, fmt.Sprintf("Search engines do not read %s in robots.txt.", line.Field),
+			l.noteOnce(line, "not-enforced", fmt.Sprintf("Search engines do not read %s in robots.txt.", line.Field),
 				"Set the option x_robots_tag, which sends it as a header.")
 		} else if line.Value != "" && !strings.ContainsAny(line.Value[:1], "/*") {
 			l.add(line, "no-leading-slash", note, "This line matches nothing: a path must start with / or *.", fixWrite(line.Field, withLeadingSlash(webAddress.ReplaceAllString(line.Value, ""))))
 		}
 	case syntax.VisitTime:
-		l.add(line, "not-enforced", note, "Visit-time is not enforced: bots are served at any hour.", "Limit their load with Crawl-delay.")
+		l.noteOnce(line, "not-enforced", "Visit-time is not enforced: bots are served at any hour.", "Limit their load with Crawl-delay.")
 	case syntax.ContentSignal, syntax.ContentUsage:
-		l.add(line, "not-enforced", note, fmt.Sprintf("%s is served but not enforced: a request does not show what the content is used for.", line.Field),
-			`To keep a bot out, give it a group with "Disallow: /".`)
+		if !l.BlockSignals {
+			l.noteOnce(line, "not-enforced", fmt.Sprintf("%s is served, but by itself refuses nobody.", line.Field),
+				`To shut out the known bots of the uses that it says no to, set the option "block signals".`)
+		}
+	case syntax.Sitemap:
+		if line.Value != "" && !strings.Contains(line.Value, "://") {
+			host := cmp.Or(webAddress.FindString(strings.TrimLeft(line.Value, "/")), "your.site")
+			l.add(line, "relative-sitemap", note, "A sitemap needs its whole URL. Search engines may skip this one.",
+				fixWrite(line.Field, "https://"+host+"/"+strings.TrimLeft(strings.TrimPrefix(strings.TrimLeft(line.Value, "/"), host), "./")))
+		}
 	}
 }
 
@@ -113,15 +122,18 @@ func hasSecondField(line syntax.Line) bool {
 
 // checkSpelling reports typos that Google and this module accept, but other crawlers may not.
 func (l *linter) checkSpelling(line syntax.Line) {
-	proper := line.Field.String()
+	proper, where := line.Field.String(), "here"
+	if line.Field <= syntax.Disallow || line.Field == syntax.Sitemap { // the only fields that Google reads
+		where = "here and at Google"
+	}
 	switch _, rest, glued := strings.Cut(strings.ToLower(line.Key), strings.ToLower(proper)+" "); {
 	case glued && rest != "":
 		l.add(line, "misspelt", severity(line.Field <= syntax.RequestRate), fmt.Sprintf(`The colon is misplaced, so the value is taken to be "%s".`, syntax.Clip(line.Value)),
 			fixWrite(line.Field, syntax.TrimSpace(line.Text[len(proper):])))
 	case !strings.EqualFold(line.Key, proper):
-		l.add(line, "misspelt", note, fmt.Sprintf("This is read as %s, here and at Google. Other crawlers may skip it.", proper), fixWrite(line.Field, line.Value))
+		l.noteOnce(line, "misspelt", fmt.Sprintf("This is read as %s %s. Crawlers may skip it.", proper, where), fixWrite(line.Field, line.Value))
 	case !strings.Contains(line.Text, ":"):
-		l.add(line, "misspelt", note, "The missing colon is forgiven, here and at Google. Other crawlers may skip the line.", fixWrite(line.Field, line.Value))
+		l.noteOnce(line, "misspelt", "The missing colon is forgiven "+where+". Crawlers may skip the line.", fixWrite(line.Field, line.Value))
 	}
 }
 
@@ -133,6 +145,7 @@ func (l *linter) checkUnknown(line syntax.Line) {
 		key, value = line.Text[:end], strings.TrimLeft(line.Text[end:], " \t：=;")
 	}
 	switch field := nearestField(key); {
+	case line.IsLicense():
 	case field == syntax.UserAgent:
 		l.add(line, "misspelt", serious, "This line is skipped, so the rules below it join the group above, if there is one.", fixWrite(field, value))
 	case field != syntax.Unknown:
@@ -140,7 +153,7 @@ func (l *linter) checkUnknown(line syntax.Line) {
 	case strings.HasPrefix(line.Text, "/") && !strings.HasPrefix(line.Text, "//") && !strings.HasPrefix(line.Text, "/*"):
 		l.add(line, "unknown-field", serious, "A path with no field before it is skipped.", `Put "Disallow:" or "Allow:" before it, on the same line.`)
 	default:
-		l.add(line, "unknown-field", note, "This is no field of robots.txt, and is skipped.", "Remove the line, or start it with #.")
+		l.add(line, "unknown-field", note, "This line is served, but is not read here.", "If no other program needs it, start it with #.")
 	}
 }
 
@@ -246,7 +259,7 @@ func (l *linter) checkDelayValue(line syntax.Line) {
 	case line.Field == syntax.CrawlDelay:
 		l.add(line, "bad-delay", serious, "This is no number of seconds, so no delay comes of it.", fixWrite(line.Field, "10"))
 	case rateOK:
-		l.add(line, "not-enforced", note, "A rate for some hours only is not enforced.", "For all day: "+fixWrite(line.Field, rate.Value))
+		l.noteOnce(line, "not-enforced", "A rate for some hours only is not enforced.", "For all day: "+fixWrite(line.Field, rate.Value))
 	default:
 		l.add(line, "bad-delay", serious, "This is not requests/time, so no delay comes of it.", fixWrite(line.Field, "1/10s"))
 	}

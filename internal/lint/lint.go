@@ -16,9 +16,11 @@ import (
 
 // Finding is one line's fault.
 type Finding struct {
-	Line int    `json:"line"`
-	Text string `json:"text"`
-	Kind string `json:"kind"`
+	// Line is the number in the owner's file, unless AddedBy names the option that added the line.
+	Line    int    `json:"line"`
+	AddedBy string `json:"added_by,omitempty"`
+	Text    string `json:"text"`
+	Kind    string `json:"kind"`
 	// Serious is set if the fault changes who is refused.
 	Serious bool `json:"serious"`
 	// Effect is what will really happen.
@@ -38,7 +40,9 @@ type Report struct {
 
 // Options are the site's options that decide whether a line has an effect.
 type Options struct {
-	RobotsTag bool
+	RobotsTag, BlockSignals bool
+	// Origins tell which lines of the text were added to the owner's.
+	Origins syntax.Origins
 }
 
 const (
@@ -61,8 +65,10 @@ type linter struct {
 	file       *robotstxt.File
 	report     Report
 	allowedAll map[string]bool
+	noted      map[string]bool // the effects of the notes that are given once
 	counts     map[countKey]int
 	scans      map[string]int // by name, for match.Estimate
+	wellKnown  []joinedName   // made when it is first needed
 	budget     match.Budget
 }
 
@@ -73,17 +79,32 @@ type countKey struct {
 
 // Check lints the text of a file.
 func Check(text string, catalogue *agent.Catalogue, options Options) Report {
-	l := linter{Options: options, catalogue: catalogue, report: Report{Findings: []Finding{}}, counts: map[countKey]int{}, budget: mostSteps}
-	if l.isText(text) {
+	l := linter{Options: options, catalogue: catalogue, report: Report{Findings: []Finding{}}, counts: map[countKey]int{}, noted: map[string]bool{}, budget: mostSteps}
+	if text = withoutLines(text, options.Origins.TrapLines); l.isText(text) {
 		l.checkLines(text)
 		// Text that is too large to compile is never in force.
 		if l.file, _ = robotstxt.Parse([]byte(text)); l.file != nil {
 			l.checkGroups(text)
 			l.checkSearchEngines()
+			l.checkCancelled(text)
 		}
 	}
 	slices.SortStableFunc(l.report.Findings, func(a, b Finding) int { return cmp.Compare(a.Line, b.Line) })
 	return l.report
+}
+
+// withoutLines turns lines into comments. The trap's stand in every group, and would hide what the owner's groups lack.
+func withoutLines(text string, numbers []int) string {
+	if len(numbers) == 0 {
+		return text
+	}
+	edited := []byte(text)
+	for line := range syntax.Lines(text) {
+		if _, found := slices.BinarySearch(numbers, line.Number); found {
+			edited[strings.LastIndex(text[:line.End], line.Text)] = '#'
+		}
+	}
+	return string(edited)
 }
 
 // MostSerious returns at most count findings, the serious ones first.
@@ -98,12 +119,33 @@ func MostSerious(findings []Finding, count int) []Finding {
 }
 
 func (l *linter) add(line syntax.Line, kind string, s severity, effect, fix string) {
+	number, addedBy := l.Origins.Of(line.Number)
+	if s == note && addedBy != "" && addedBy != "append" {
+		return // the owner has not written it
+	}
 	key := countKey{kind, s}
 	if l.counts[key]++; l.counts[key] > maxPerKind {
 		l.report.Omitted++
 		return
 	}
-	l.report.Findings = append(l.report.Findings, Finding{line.Number, syntax.Clip(line.Text), kind, bool(s), effect, fix})
+	l.report.Findings = append(l.report.Findings, Finding{number, addedBy, syntax.Clip(line.Text), kind, bool(s), effect, fix})
+}
+
+// noteOnce is for a note that is the same for each group that repeats its line.
+func (l *linter) noteOnce(line syntax.Line, kind, effect, fix string) {
+	if !l.noted[effect+fix] {
+		l.noted[effect+fix] = true
+		l.add(line, kind, note, effect, fix)
+	}
+}
+
+// cite returns how a message refers to another line: "line 3", or "the line added by append".
+func (l *linter) cite(number int) string {
+	number, addedBy := l.Origins.Of(number)
+	if addedBy != "" {
+		return "the line " + syntax.Cite(number, addedBy)
+	}
+	return syntax.Cite(number, "")
 }
 
 // fixWrite returns the advice to replace a line: Write "Disallow: /a".
@@ -142,7 +184,7 @@ func (l *linter) checkSearchEngines() {
 	}
 	if shutOut != nil {
 		l.add(syntax.Line{Number: line.Number, Text: line.Text}, ShutsOutSearch, serious,
-			fmt.Sprintf("This shuts out %s, but for any Allow lines: the site will drop out of search results.", strings.Join(shutOut, " and ")),
+			fmt.Sprintf("This shuts out %s, but for any Allow lines: the pages will drop out of their search results.", strings.Join(shutOut, " and ")),
 			fmt.Sprintf(`Unless you mean that, forbid less, or give %s a group with "Allow: /".`, shutOut[0]))
 	}
 }

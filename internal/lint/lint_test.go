@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/caddyrobots/caddy-robots/internal/agent"
+	"github.com/caddyrobots/caddy-robots/internal/syntax"
 )
 
 const star = "User-agent: *\n"
@@ -24,6 +25,8 @@ func TestOrdinaryFilesHaveNoFindings(t *testing.T) {
 		"", "# nothing yet\n", star + "Disallow:\n", "Sitemap: https://example.org/sitemap.xml\n",
 		star + "Disallow: /admin/\nAllow: /admin/ajax.php\nDisallow: /*.pdf$\nDisallow: *?s=\nCrawl-delay: 10\nHost: example.org\nClean-param: ref /a\n",
 		star + "Crawl-delay: 5\nCrawl-delay: 3600\n",
+		"License: https://example.org/license.xml\nUser-agent: Brightbot\nUser-agent: Brightbot 1.0\nUser-agent: Bright bot\nUser-agent: Zorbbot\nDisallow: /\n",
+		star + "Disallow: /a\nAllow: /a$\nDisallow: /*.pdf\nAllow: /x.pdf\nDisallow: /b/\nAllow: /b/index.html\nDisallow: /robots.txt\nAllow: /\n",
 		star + "Crawl-delay: 5\n\n" + star + "Disallow: /a\n",
 		star + "Disallow: /My Documents/\nDisallow: /wiki/Sitemap:Old\nDisallow: /café\n",
 		star + "Disallow: /a\n\nUser-agent: GPTBot\nUser-agent: Offline Explorer\nDisallow: /\n",
@@ -64,7 +67,7 @@ func TestFindings(t *testing.T) {
 		{star + "\nUser-agent: foo\nDisallow: /", "1 merged-group!, 4 shuts-out-search!", "blank line"},
 		{"User-agent: Mozilla/5.0 (compatible; FooBot)\nDisallow: /", "1 browser-name!", "binds nobody"},
 		{"User-agent: Google-Extended\nDisallow: /", "1 opt-out-name", "none is refused"},
-		{"User-agent: a, b\nUser-agent: *bot\nUser-agent: Googlebot 2.1\nUser-agent:\nDisallow: /", "1 unmatched-name!, 2 unmatched-name!, 3 unmatched-name!, 4 unmatched-name!", "line of its own"},
+		{"User-agent: a, b\nUser-agent: *bot\nUser-agent: Googlebot (images)\nUser-agent:\nDisallow: /", "1 unmatched-name!, 2 unmatched-name!, 3 unmatched-name!, 4 unmatched-name!", "line of its own"},
 		{star + "Disallow: /a\nUser-agent: bingbot\nDisallow: /b", "3 loses-star-rules!", `"/a"`},
 		{star + "Disallow: /a\nUser-agent: bingbot\nCrawl-delay: 5", "3 loses-star-rules!", `"/a"`},
 		{"User-agent: Yandex\nCrawl-delay: 5", "2 ignored-delay!", "YandexBot"},
@@ -77,6 +80,14 @@ func TestFindings(t *testing.T) {
 		{"User-agent: *<br>\nDisallow: /a<br>", "1 web-page!", "no tags"},
 		{"U\x00s\x00e\x00r\x00", "1 encoding!", "UTF-16"},
 		{star + "Disallow: /caf\xe9", "2 encoding!", "UTF-8"},
+		{star + "Allow: /\n\n" + star + "Disallow: /\nDisallow: /a", "5 cancelled!", `"Allow: /" at line 2`},
+		{"User-agent: a\nUser-agent: b\nDisallow: /a/\nUser-agent: b\nAllow: /a/*", "3 cancelled!", "nothing to b"},
+		{"User-agent: GTPBot\nUser-agent: Claude Bot\nUser-agent: PerplexetyBot\nUser-agent: Bytespidder\nDisallow: /", "1 misspelt-name!, 2 misspelt-name!, 3 misspelt-name!, 4 misspelt-name!", `"User-agent: GPTBot"`},
+		{"User-agent: GPTBot\nUser-agent: 'GPTBot'\nDisallow: /", "2 unmatched-name", "can go"},
+		{"Sitemap: /sitemap.xml", "1 relative-sitemap", `"Sitemap: https://your.site/sitemap.xml"`},
+		{"Sitemap: www.example.org/s.xml", "1 relative-sitemap", `"Sitemap: https://www.example.org/s.xml"`},
+		{star + "Crawl-delays: 5", "2 misspelt", "Crawl-delay here. "},
+		{star + "Content-Signal: ai-train=no\nAllow: /\nUser-agent: a\nContent-Signal: ai-train=no\nAllow: /", "2 not-enforced", "block signals"},
 		{star + "Disallow: /", "2 shuts-out-search!", "Googlebot and bingbot"},
 		{"User-agent: msnbot\nDisallow: /*", "2 shuts-out-search!", "out bingbot"},
 	} {
@@ -126,5 +137,15 @@ func TestMatchingIsBoundedForTheWholeFile(t *testing.T) {
 		if got := summary(Check(text, catalogue, Options{})); strings.Contains(got, "loses-star-rules") != want {
 			t.Errorf("%d overridden rules: got %q", count, got)
 		}
+	}
+}
+
+func TestAFindingCitesTheOwnersLineOrTheOption(t *testing.T) {
+	const trap = "Disallow: /trap/\n"
+	text := star + trap + "Disallow: /a\nUser-agent: bingbot\n" + trap + "Disallow: /b\nDisallow: c\nUser-agent: Google-Extended\nDisallow: /\n"
+	origins := syntax.Origins{TrapLines: []int{2, 5}, Parts: []syntax.Part{{After: 4, Option: "append"}, {After: 5, Option: "block ai"}}}
+	report := Check(text, catalogue, Options{Origins: origins})
+	if got := summary(report); got != "3 loses-star-rules!, 7 no-leading-slash!" || report.Findings[1].AddedBy != "append" {
+		t.Errorf("got %+v", report)
 	}
 }

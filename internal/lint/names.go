@@ -1,0 +1,122 @@
+package lint
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+
+	"github.com/caddyrobots/caddy-robots/internal/agent"
+	"github.com/caddyrobots/caddy-robots/internal/syntax"
+)
+
+// Faults of names.
+
+// botNamed returns the catalogued bot that looks for this name, or nil.
+func (l *linter) botNamed(name string) *agent.Bot {
+	if name == "yandex" {
+		name = "YandexBot"
+	}
+	return l.catalogue.Lookup(name)
+}
+
+// checkName reports a name that no client can have, and returns false for it.
+func (l *linter) checkName(line syntax.Line, name string) bool {
+	bot := l.botNamed(name)
+	firstWord, _, _ := strings.Cut(strings.ReplaceAll(name, ",", " "), " ")
+	switch firstBot := l.botNamed(firstWord); {
+	case name == "*":
+	case name == "":
+		l.add(line, "unmatched-name", serious, "This line names nobody.", "Write a bot's name, or * for every crawler.")
+	case agent.IsBrowserWord(name):
+		l.add(line, "browser-name", serious, fmt.Sprintf(`The name is read as "%s", a word in browsers' headers. People are never bound, so it binds nobody.`, name),
+			"Write the bot's own product name, and not its whole header.")
+	case bot != nil && bot.Traits&agent.OptOut != 0:
+		l.add(line, "opt-out-name", note, fmt.Sprintf("%s only tells %s how content may be used. No request has that name, so none is refused.", bot.Name, bot.Operator),
+			"Keep it as an opt-out. To refuse requests, name the crawler.")
+	case bot != nil:
+		return true
+	case l.botNamed(trimPunctuation(name)) != nil:
+		meant := l.botNamed(trimPunctuation(name))
+		l.addMeant(line, "unmatched-name", fmt.Sprintf("The punctuation is part of the name, so this is not the group of %s.", meant.Name), meant)
+	case strings.Contains(name, ",") || firstBot != nil && l.botNamed(name[strings.LastIndexByte(name, ' ')+1:]) != nil:
+		l.add(line, "unmatched-name", serious, "The whole value is one name, which no client has.", "Give each name a User-agent line of its own.")
+	case strings.Contains(name, "*"):
+		l.add(line, "unmatched-name", serious, "A name takes no wildcard, so no client has this one.", "Write each bot's whole name, or * alone.")
+	case firstBot != nil && strings.ContainsAny(name[len(firstWord):], "(0123456789"):
+		l.addMeant(line, "unmatched-name", fmt.Sprintf("The whole value is one name, so this is not the group of %s.", firstBot.Name), firstBot)
+	default:
+		if meant := l.nearestBot(name); meant != nil && l.file.Group(meant.Name) == nil {
+			l.addMeant(line, "misspelt-name", fmt.Sprintf("No known bot has this name, and it does not bind %s.", meant.Name), meant)
+			return false
+		}
+		return true
+	}
+	return false
+}
+
+// trimPunctuation removes the quotes, bullets and typographic dashes that come with a name copied from a page.
+func trimPunctuation(name string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.Is(unicode.Pd, r) {
+			return '-'
+		}
+		return r
+	}, strings.TrimFunc(name, func(r rune) bool { return unicode.IsPunct(r) || unicode.IsSymbol(r) }))
+}
+
+// addMeant reports a name that misses a bot. That changes nothing if the file also names the bot properly.
+func (l *linter) addMeant(line syntax.Line, kind, effect string, meant *agent.Bot) {
+	if l.file.Group(meant.Name) != nil {
+		l.add(line, kind, note, effect, fmt.Sprintf("%s has a line of its own too, so this one can go.", meant.Name))
+	} else {
+		l.add(line, kind, serious, effect, fixWrite(syntax.UserAgent, meant.Name))
+	}
+}
+
+// nearestBot returns the bot of a known operator whose name differs by one slip, or only by spaces and dashes. Otherwise it returns nil.
+func (l *linter) nearestBot(name string) *agent.Bot {
+	// Short names are one slip from each other by chance.
+	const shortest, steps = 6, 50_000
+	if name = joined(name); len(name) < shortest || !l.budget.Spend(steps) {
+		return nil
+	}
+	if l.wellKnown == nil {
+		for bot := range l.catalogue.Bots() {
+			if bot.Operator != "" && bot.Class != agent.Tool {
+				l.wellKnown = append(l.wellKnown, joinedName{joined(bot.Name), bot})
+			}
+		}
+	}
+	var nearest *agent.Bot
+	for _, known := range l.wellKnown {
+		if known.name == name {
+			return known.bot
+		} else if len(known.name) >= shortest && isOneSlip(name, known.name) {
+			nearest = known.bot
+		}
+	}
+	return nearest
+}
+
+type joinedName struct {
+	name string
+	bot  *agent.Bot
+}
+
+var separators = strings.NewReplacer(" ", "", "-", "", "_", "")
+
+func joined(name string) string { return separators.Replace(strings.ToLower(name)) }
+
+// isOneSlip reports whether a has two letters of b swapped, or one more or less. Another
+// letter in the place of one counts only in a long name: "Gigabot" is no slip for "Gigibot".
+func isOneSlip(a, b string) bool {
+	long := len(b) >= 9
+	for a != "" && b != "" && a[0] == b[0] {
+		a, b = a[1:], b[1:]
+	}
+	for a != "" && b != "" && a[len(a)-1] == b[len(b)-1] {
+		a, b = a[:len(a)-1], b[:len(b)-1]
+	}
+	swapped := len(a) == 2 && len(b) == 2 && a[0] == b[1] && a[1] == b[0]
+	return swapped || len(a)+len(b) == 1 || long && len(a) == 1 && len(b) == 1
+}

@@ -1,0 +1,164 @@
+package lint
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/caddyrobots/caddy-robots/internal/agent"
+	"github.com/caddyrobots/caddy-robots/internal/match"
+	"github.com/caddyrobots/caddy-robots/internal/syntax"
+	"github.com/caddyrobots/caddy-robots/robotstxt"
+)
+
+// Faults in how rules bear on one another.
+
+// sample is a rule, and a URL that it matches.
+type sample struct {
+	rule string
+	url  robotstxt.URL
+}
+
+func sampleOf(rule string) sample {
+	return sample{rule, robotstxt.NewURL(syntax.ExampleOf(rule))}
+}
+
+// check judges a sample, unless that takes too much work, alone or with all the checks before.
+func (l *linter) check(group *robotstxt.Group, scans int, s sample) (robotstxt.Result, bool) {
+	if !l.budget.Spend(match.Estimate(len(s.url.String()), scans)) {
+		return robotstxt.Result{}, false
+	}
+	return group.TryCheck(s.url)
+}
+
+// scansByName counts each name's sections and rules with a *, on which the cost of a check depends.
+func scansByName(text string) map[string]int {
+	scans := map[string]int{}
+	for section := range syntax.Sections(text) {
+		count := 1
+		for _, line := range section.Members {
+			if line.Field.IsRule() && strings.Contains(line.Value, "*") {
+				count += 1 + len(line.Value)/256 // a long rule is dear by itself
+			}
+		}
+		for _, line := range section.Agents {
+			name := syntax.Name(line.Value)
+			scans[name] = min(scans[name]+count, int(match.Limit))
+		}
+	}
+	return scans
+}
+
+// sampleStarDisallows returns some URLs that the * group forbids, unless it forbids
+// all: then the file is a list of guests, whose groups are meant to differ.
+func (l *linter) sampleStarDisallows(text string) (samples []sample) {
+	const enough = 20
+	star := l.file.Group("*")
+	if star == nil || !star.Check(robotstxt.NewURL("/")).Allowed {
+		return nil
+	}
+	for section := range syntax.Sections(text) {
+		if !slices.ContainsFunc(section.Agents, isStar) {
+			continue
+		}
+		for _, line := range section.Members {
+			if line.Field != syntax.Disallow || len(line.Value) > 200 {
+				continue
+			}
+			s := sampleOf(line.Value)
+			if result, ok := l.check(star, l.scans["*"], s); ok && !result.Allowed {
+				samples = append(samples, s)
+			}
+			if len(samples) == enough || l.budget.Spent() {
+				return samples
+			}
+		}
+	}
+	return samples
+}
+
+// checkLostStarRules finds a group that seems meant to add to *. One that repeats
+// any of its rules, or that allows everything in so many words, was thought about.
+func (l *linter) checkLostStarRules(line syntax.Line, name string, forbidden []sample) bool {
+	if bot := l.botNamed(name); len(forbidden) == 0 || l.allowedAll[name] || bot != nil && (bot.Class != agent.Crawler || bot.Traits&agent.IgnoresStar != 0) {
+		return false
+	}
+	group, scans := l.file.Group(name), l.scans[name]
+	for _, s := range forbidden {
+		if result, ok := l.check(group, scans, s); !ok || result.Line.Number != 0 {
+			return false
+		}
+	}
+	l.add(line, "loses-star-rules", serious,
+		fmt.Sprintf(`A bot's own group replaces *, so this bot may fetch what * forbids, such as "%s".`, forbidden[0].rule),
+		`Repeat the rules of * in this group. If the bot may go there, say so with "Allow: /".`)
+	return true
+}
+
+// namesAllowedAll returns the names whose only Disallow is an empty one. "Allow: /" needs no list, as it matches.
+func namesAllowedAll(text string) map[string]bool {
+	isEmpty := func(line syntax.Line) bool { return line.Field.IsRule() && line.Value == "" }
+	forbids := func(line syntax.Line) bool { return line.Field == syntax.Disallow && line.Value != "" }
+	allowedAll := map[string]bool{}
+	for section := range syntax.Sections(text) {
+		if slices.ContainsFunc(section.Members, isEmpty) && !slices.ContainsFunc(section.Members, forbids) {
+			for _, line := range section.Agents {
+				allowedAll[syntax.Name(line.Value)] = true
+			}
+		}
+	}
+	return allowedAll
+}
+
+// checkCancelled finds a Disallow that forbids nothing, as an Allow for the same bots is as long or longer and covers it.
+func (l *linter) checkCancelled(text string) {
+	hasAllow := map[string]bool{}
+	for section := range syntax.Sections(text) {
+		if slices.ContainsFunc(section.Members, func(line syntax.Line) bool { return line.Field == syntax.Allow && line.Value != "" }) {
+			for _, line := range section.Agents {
+				hasAllow[syntax.Name(line.Value)] = true
+			}
+		}
+	}
+	for section := range syntax.Sections(text) {
+		reported := map[int]bool{}
+		for _, agent := range section.Agents {
+			name := syntax.Name(agent.Value)
+			if !hasAllow[name] || name == "" {
+				continue
+			}
+			for _, line := range section.Members {
+				if !l.budget.Spend(1) {
+					return
+				}
+				if allow := l.cancellerOf(line, name); allow.Number != 0 && !reported[line.Number] {
+					reported[line.Number] = true
+					l.add(line, "cancelled", serious,
+						fmt.Sprintf(`This forbids nothing to %s. "%s" at %s is for it too, and an Allow wins unless the Disallow is longer.`, syntax.Clip(agent.Value), syntax.Clip(allow.Text), l.cite(allow.Number)),
+						"Remove one of the two. If a CDN adds the Allow, turn off its managed robots.txt.")
+				}
+			}
+		}
+	}
+}
+
+// cancellerOf returns the Allow that wins over a Disallow both for its shortest URL and for a longer one, or no line.
+func (l *linter) cancellerOf(line syntax.Line, name string) robotstxt.Line {
+	if line.Field != syntax.Disallow || line.Value == "" || len(line.Value) > 200 || !strings.ContainsAny(line.Value[:1], "/*") {
+		return robotstxt.Line{}
+	}
+	longer := strings.ReplaceAll(line.Value, "*", "~/~")
+	if !strings.HasSuffix(longer, "$") {
+		longer += "~/~"
+	}
+	var allow robotstxt.Line
+	for _, rule := range [...]string{longer, line.Value} {
+		result, _ := l.check(l.file.Group(name), l.scans[name], sampleOf(rule))
+		if !result.Allowed || result.Line.Number == 0 {
+			return robotstxt.Line{}
+		}
+		allow = cmp.Or(allow, result.Line)
+	}
+	return allow
+}
