@@ -37,16 +37,18 @@ func (l *linter) checkName(line syntax.Line, name string) bool {
 		return true
 	case l.botNamed(trimPunctuation(name)) != nil:
 		meant := l.botNamed(trimPunctuation(name))
-		l.addMeant(line, "unmatched-name", fmt.Sprintf("The punctuation is part of the name, so this is not the group of %s.", meant.Name), meant)
+		l.addMeant(line, fmt.Sprintf("The punctuation is part of the name, so this is not the group of %s.", meant.Name), meant)
 	case strings.Contains(name, ",") || firstBot != nil && l.botNamed(name[strings.LastIndexByte(name, ' ')+1:]) != nil:
 		l.add(line, "unmatched-name", serious, "The whole value is one name, which no client has.", "Give each name a User-agent line of its own.")
 	case strings.Contains(name, "*"):
 		l.add(line, "unmatched-name", serious, "A name takes no wildcard, so no client has this one.", "Write each bot's whole name, or * alone.")
 	case firstBot != nil && strings.ContainsAny(name[len(firstWord):], "(0123456789"):
-		l.addMeant(line, "unmatched-name", fmt.Sprintf("The whole value is one name, so this is not the group of %s.", firstBot.Name), firstBot)
+		l.addMeant(line, fmt.Sprintf("The whole value is one name, so this is not the group of %s.", firstBot.Name), firstBot)
 	default:
 		if meant := l.nearestBot(name); meant != nil && l.file.Group(meant.Name) == nil {
-			l.addMeant(line, "misspelt-name", fmt.Sprintf("No known bot has this name, and it does not bind %s.", meant.Name), meant)
+			// A short name with a letter more or less is often another bot's, as pipBot is not PiplBot.
+			l.add(line, "misspelt-name", severity(len(joined(name)) == len(joined(meant.Name)) || len(name) >= 9),
+				fmt.Sprintf("No known bot has this name, and it does not bind %s.", meant.Name), "If that is who you mean: "+fixWrite(syntax.UserAgent, meant.Name))
 			return false
 		}
 		return true
@@ -65,11 +67,11 @@ func trimPunctuation(name string) string {
 }
 
 // addMeant reports a name that misses a bot. That changes nothing if the file also names the bot properly.
-func (l *linter) addMeant(line syntax.Line, kind, effect string, meant *agent.Bot) {
+func (l *linter) addMeant(line syntax.Line, effect string, meant *agent.Bot) {
 	if l.file.Group(meant.Name) != nil {
-		l.add(line, kind, note, effect, fmt.Sprintf("%s has a line of its own too, so this one can go.", meant.Name))
+		l.add(line, "unmatched-name", note, effect, fmt.Sprintf("%s has a line of its own too, so this one can go.", meant.Name))
 	} else {
-		l.add(line, kind, serious, effect, fixWrite(syntax.UserAgent, meant.Name))
+		l.add(line, "unmatched-name", serious, effect, fixWrite(syntax.UserAgent, meant.Name))
 	}
 }
 
