@@ -14,7 +14,6 @@ import (
 
 	"github.com/caddyrobots/caddy-robots/internal/ban"
 	"github.com/caddyrobots/caddy-robots/internal/cli"
-	"github.com/caddyrobots/caddy-robots/internal/origin"
 	"github.com/caddyrobots/caddy-robots/internal/policy"
 	"github.com/caddyrobots/caddy-robots/internal/report"
 	"github.com/caddyrobots/caddy-robots/internal/stats"
@@ -40,6 +39,8 @@ func (adminAPI) Routes() []caddy.AdminRoute {
 	return []caddy.AdminRoute{
 		adminRoute("/robots/stats", serveStats, http.MethodGet),
 		adminRoute("/robots/report", serveReport, http.MethodGet),
+		adminRoute("/robots/why", serveWhy, http.MethodGet),
+		adminRoute("/robots/check", serveCheck, http.MethodGet),
 		adminRoute("/robots/bans", serveBans, http.MethodGet, http.MethodPost, http.MethodDelete),
 	}
 }
@@ -77,22 +78,50 @@ func readQuery(r *http.Request, names ...string) (url.Values, error) {
 	return query, err
 }
 
-// askedReport returns the report of the host in the query, or of all.
-func askedReport(s *state, r *http.Request) (report.Report, error) {
-	query, err := readQuery(r, "host")
-	return newReport(s, origin.CanonicalHost(query.Get("host")), query.Get("host") == ""), err
+// askedReport returns the report that the query asks for, with these parameters besides host and since.
+func askedReport(s *state, r *http.Request, names ...string) (report.Report, error) {
+	query, err := readQuery(r, append(names, "host", "since")...)
+	if err != nil {
+		return report.Report{}, err
+	}
+	view := report.ParseView(query)
+	view.AllHosts = true
+	return s.report(view)
+}
+
+func serveWhy(s *state, w http.ResponseWriter, r *http.Request) error {
+	asked, err := askedReport(s, r, "bot", "address")
+	if err == nil && asked.Why == nil {
+		return errors.New("expected a bot, an address or both")
+	}
+	if err == nil {
+		writeJSON(w, asked.Why)
+	}
+	return err
+}
+
+func serveCheck(s *state, w http.ResponseWriter, r *http.Request) error {
+	query, err := readQuery(r, "url", "agent", "ip", "host")
+	if err != nil {
+		return err
+	}
+	result, err := s.checkLive(r.Context(), query)
+	if err == nil {
+		writeJSON(w, result)
+	}
+	return err
 }
 
 func serveStats(s *state, w http.ResponseWriter, r *http.Request) error {
 	asked, err := askedReport(s, r)
 	if err == nil {
-		writeJSON(w, stats.Status{Since: s.since.UTC().Truncate(time.Second), Snapshot: asked.Snapshot, ActiveBans: len(asked.Bans), HeldRequests: s.heldRequests(), Grace: asked.Grace})
+		writeJSON(w, stats.Status{Since: asked.From.UTC().Truncate(time.Second), Snapshot: asked.Snapshot, ActiveBans: len(asked.Bans), HeldRequests: s.heldRequests(), Grace: asked.Grace})
 	}
 	return err
 }
 
 func serveReport(s *state, w http.ResponseWriter, r *http.Request) error {
-	asked, err := askedReport(s, r)
+	asked, err := askedReport(s, r, "bot", "address", "page")
 	if err == nil {
 		writeReport(w, asked)
 	}
@@ -101,7 +130,15 @@ func serveReport(s *state, w http.ResponseWriter, r *http.Request) error {
 
 // serveBans answers with the bans that it lists, imposes or lifts.
 func serveBans(s *state, w http.ResponseWriter, r *http.Request) error {
-	query, err := readQuery(r, "host", "bot", "address")
+	names := []string{"host", "bot", "address"}
+	if r.Method == http.MethodGet {
+		names = append(names, "since")
+	}
+	query, err := readQuery(r, names...)
+	var from time.Time
+	if since := query.Get("since"); since != "" && err == nil {
+		from, err = periodStart(time.Now(), since)
+	}
 	if err != nil {
 		return err
 	}
@@ -109,7 +146,7 @@ func serveBans(s *state, w http.ResponseWriter, r *http.Request) error {
 	switch selector := (policy.Selector{Host: query.Get("host"), Bot: query.Get("bot"), Address: query.Get("address")}); r.Method {
 	case http.MethodGet:
 		bans, err = s.manual().Select(time.Now(), selector)
-		bans = s.inForce(bans)
+		bans = s.inForce(slices.DeleteFunc(bans, func(b *ban.Ban) bool { return b.Since.Before(from) }))
 	case http.MethodDelete:
 		bans, err = s.manual().Unban(time.Now(), selector)
 	default:
@@ -130,21 +167,31 @@ func serveBans(s *state, w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
+// banOrder is the owner's order to ban.
+type banOrder struct {
+	policy.Selector
+	For      string `json:"for"`
+	Everyone bool   `json:"everyone"`
+}
+
+const maxOrderBytes = 4 << 10
+
+func (o banOrder) impose(s *state) ([]*ban.Ban, error) {
+	var length caddy.Duration
+	if err := parseDuration("duration", cmp.Or(o.For, "24h"), &length); err != nil {
+		return nil, err
+	}
+	return s.manual().Ban(time.Now(), o.Selector, time.Duration(length), o.Everyone)
+}
+
 func banByHand(s *state, w http.ResponseWriter, r *http.Request, selector policy.Selector) ([]*ban.Ban, error) {
-	order := struct {
-		policy.Selector
-		For string `json:"for"`
-	}{Selector: selector}
-	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, 4<<10))
+	order := banOrder{Selector: selector}
+	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxOrderBytes))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&order); err != nil {
 		return nil, fmt.Errorf(`%w: expected JSON such as {"bot": "GPTBot", "address": "192.0.2.1", "for": "24h"}`, err)
 	}
-	var length caddy.Duration
-	if err := parseDuration("duration", cmp.Or(order.For, "24h"), &length); err != nil {
-		return nil, err
-	}
-	return s.manual().Ban(time.Now(), order.Selector, time.Duration(length))
+	return order.impose(s)
 }
 
 // Interface guard

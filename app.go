@@ -36,12 +36,14 @@ type App struct {
 	// number is higher for each configuration.
 	number uint32
 	sites  *sites
-	store  sharedStore
-	ctx    caddy.Context
-	state  *state
-	events *caddyevents.App
-	logger *zap.Logger
-	advice *zap.Logger
+	// managers are the reports that have buttons.
+	managers []*Report
+	store    sharedStore
+	ctx      caddy.Context
+	state    *state
+	events   *caddyevents.App
+	logger   *zap.Logger
+	advice   *zap.Logger
 }
 
 // CaddyModule returns the Caddy module information.
@@ -131,6 +133,9 @@ func (a *App) Start() error {
 		a.logger.Warn("no site has the directive robots, so nothing is enforced; the global option only holds settings for it")
 	}
 	a.state.start(a)
+	for _, report := range a.managers {
+		report.warnIfUnguarded()
+	}
 	for _, h := range a.sites.handlers {
 		for _, list := range h.files.Lists {
 			list.Start()

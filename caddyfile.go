@@ -367,12 +367,15 @@ func (r *RedisStore) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 
 // UnmarshalCaddyfile sets up the handler from Caddyfile tokens. Syntax:
 //
-//	robots_report [<matcher>]
-func (*Report) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
-	if d.Next(); d.NextArg() || d.NextBlock(0) {
+//	robots_report [<matcher>] {
+//		all_hosts
+//		manage
+//	}
+func (h *Report) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
+	if d.Next(); d.NextArg() {
 		return d.Errf("unexpected %q: expected robots_report [<matcher>], such as robots_report /bots", d.Val())
 	}
-	return nil
+	return parseBlock(d, flagOption("all_hosts", &h.AllHosts), flagOption("manage", &h.Manage))
 }
 
 // Interface guards

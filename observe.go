@@ -17,19 +17,30 @@ import (
 
 // record counts a request once, under the verdict of the last handler that judged it.
 func record(v *visit) {
-	h := v.handler
-	h.state.totals.Count(v.Client, v.decision.Verdict)
-	if v.decision.Outcome != policy.NotOffLimits {
-		h.state.totals.CountOutcome(v.decision.Outcome)
-		h.state.stats.CountOffLimits(v.Host, &v.decision)
+	h, d := v.handler, &v.decision
+	s, isPerson := h.state, stats.IsPerson(&v.Request, d)
+	s.totals.Count(v.Client, d.Verdict)
+	if d.Outcome != policy.NotOffLimits {
+		s.totals.CountOutcome(d.Outcome)
 	}
-	if stats.IsPerson(&v.Request, &v.decision) {
-		h.state.stats.CountPerson(v.Host)
+	if !isPerson && h.logsAccess {
+		v.http.Context().Value(caddyhttp.ExtraLogFieldsCtxKey).(*caddyhttp.ExtraLogFields).Add(zap.Object("robots", accessLogFields{v}))
+	}
+	if v.viewsReport {
 		return
 	}
-	h.state.stats.Count(v.Host, &stats.Event{Time: v.now(), Request: &v.Request, Decision: &v.decision, Monitored: h.engine.Monitor})
-	if h.logsAccess {
-		v.http.Context().Value(caddyhttp.ExtraLogFieldsCtxKey).(*caddyhttp.ExtraLogFields).Add(zap.Object("robots", accessLogFields{v}))
+	if d.Outcome != policy.NotOffLimits {
+		s.stats.CountOffLimits(v.now(), v.Host, d)
+	}
+	if isPerson {
+		s.stats.CountPerson(v.Host)
+		return
+	}
+	event := stats.Event{Time: v.now(), Request: &v.Request, Decision: d, Monitored: h.engine.Monitor}
+	s.stats.Count(v.Host, &event)
+	if d.Verdict.Refuses() {
+		address, _ := v.vars[caddyhttp.ClientIPVarKey].(string)
+		s.refusals.Add(address, &event)
 	}
 }
 

@@ -33,6 +33,8 @@ type visit struct {
 	// isSubrequest is set for the module's own request for the file.
 	isSubrequest           bool
 	tookTurn, tookRealTurn bool
+	// viewsReport is set for the owner's look at the report, which the report leaves out.
+	viewsReport bool
 }
 
 func replacer(r *http.Request) *caddy.Replacer {

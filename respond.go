@@ -136,7 +136,7 @@ func turnIntoGet(w http.ResponseWriter, v *visit) {
 }
 
 func setPass(w http.ResponseWriter, v *visit) {
-	if cookie := v.decision.Cookie; cookie != nil {
+	if cookie := v.decision.Cookie; cookie != nil { //nolint:gosec // a site on plain HTTP needs its pass too
 		cookie.Secure = v.http.TLS != nil || v.ViaProxy() && v.FirstHeader("X-Forwarded-Proto") == "https"
 		http.SetCookie(w, cookie)
 	}

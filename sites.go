@@ -1,6 +1,7 @@
 package robots
 
 import (
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/caddyrobots/caddy-robots/internal/ban"
 	"github.com/caddyrobots/caddy-robots/internal/origin"
+	"github.com/caddyrobots/caddy-robots/internal/stats"
 )
 
 // sites is the handlers of one configuration, and the hosts that each can serve.
@@ -85,4 +87,20 @@ func (s *sites) at(host string) []*Handler {
 	return slices.DeleteFunc(slices.Clone(s.handlers), func(h *Handler) bool {
 		return host != ban.Any && s.hosts[h] != nil && !slices.ContainsFunc(s.hosts[h], matches)
 	})
+}
+
+// onlyHost returns the host that a bare path must mean, or "" if it could mean several.
+func (s *sites) onlyHost(seen *stats.Collector) string {
+	s.finding.Do(s.findHosts)
+	hosts := slices.Concat(slices.Collect(maps.Values(s.hosts))...)
+	if len(hosts) == 0 {
+		hosts = seen.Snapshot(stats.Query{AllHosts: true}).Seen
+	}
+	if len(hosts) == 0 {
+		return "localhost"
+	}
+	if slices.ContainsFunc(hosts, func(host string) bool { return host != hosts[0] || strings.ContainsAny(host, "*{") }) {
+		return ""
+	}
+	return hosts[0]
 }

@@ -52,6 +52,8 @@ type state struct {
 	catalogue     *agent.Catalogue
 	since         time.Time
 	stats         *stats.Collector
+	history       *stats.History
+	refusals      *stats.Refusals
 	totals        stats.Totals
 	storeFailures atomic.Int64
 }
@@ -73,21 +75,22 @@ func newState(app *App) *state {
 	s.rules = grace.NewHistory(s.disk)
 	s.keys, s.page, s.enforced.VoidPasses = challenge.LoadKeys(s.disk), challenge.NewPage(), challenge.LoadVoidPasses(s.disk)
 	s.listCopies = source.LoadCopies(s.disk)
-	s.stops = append(announceBans(s), every(time.Minute, func(now time.Time) {
+	s.history, s.refusals = stats.NewHistory(s.since, s.stats, s.catalogue, s.disk), stats.NewRefusals()
+	s.stops = append(announceBans(s), every(stats.SaveInterval, s.history.Save), every(time.Minute, func(now time.Time) {
 		s.enforced.Bans.Sweep(now)
 		s.monitored.Bans.Sweep(now)
 	}))
 	return s
 }
 
-// every runs a task in the background, once in each period, until it is stopped.
+// every runs a task in the background, at the start of each period of the clock, until it is stopped.
 func every(period time.Duration, task func(now time.Time)) (stop func()) {
 	ctx, stop := context.WithCancel(context.Background())
 	go func() {
-		for ticks := time.Tick(period); ; {
+		for {
 			select {
-			case now := <-ticks:
-				task(now)
+			case <-time.After(time.Until(time.Now().Truncate(period).Add(period))):
+				task(time.Now())
 			case <-ctx.Done():
 				return
 			}
@@ -151,6 +154,7 @@ func (s *state) Destruct() error {
 	for _, stop := range s.stops {
 		stop()
 	}
+	s.history.Save(time.Now())
 	s.disk.Close()
 	return nil
 }

@@ -4,6 +4,8 @@ package ban
 import (
 	"net/netip"
 	"time"
+
+	"github.com/caddyrobots/caddy-robots/internal/origin"
 )
 
 // Names that stand for more than one client. No bot is remembered under them.
@@ -12,6 +14,8 @@ const (
 	Browser = "browser"
 	// Any stands for every host, or for every crawler but search engines.
 	Any = "*"
+	// Programs stands for every fetcher and tool.
+	Programs = "**"
 )
 
 // Subject is who a ban is for.
@@ -19,8 +23,13 @@ type Subject struct {
 	Host string `json:"host"`
 	// Bot is a name in lower case.
 	Bot string `json:"bot"`
-	// Network is an IPv4 address, an IPv6 /64, or the zero value for every address.
+	// Network is an IPv4 address, an IPv6 /64, a wider range that the owner has banned, or the zero value for every address.
 	Network netip.Prefix `json:"network,omitzero"`
+}
+
+// IsRange reports whether the network is more than one client's.
+func (s Subject) IsRange() bool {
+	return s.Network.IsValid() && s.Network != origin.NetworkOf(s.Network.Addr())
 }
 
 // Why a ban was imposed.
@@ -29,6 +38,8 @@ const (
 	ForTooFast    = "too_fast"
 	ForTrap       = "trap"
 	ByHand        = "manual"
+	// excused marks the record of a person who has pressed the button in a banned range.
+	excused = "excused"
 )
 
 // Ban is a ban, or the memory of one. It is never changed once it is listed.

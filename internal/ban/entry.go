@@ -46,3 +46,19 @@ func SortNewestFirst(bans []*Ban) {
 		return cmp.Or(b.Since.Compare(a.Since), strings.Compare(a.Cause, b.Cause), strings.Compare(a.Bot, b.Bot))
 	})
 }
+
+// Who returns the name of the client, in words where it stands for several.
+func (e Entry) Who() string {
+	return cmp.Or(map[string]string{Any: "any crawler", Programs: "any fetcher or tool"}[e.Bot], e.Bot)
+}
+
+// Why returns the reason, in words.
+func (e Entry) Why() string {
+	switch {
+	case e.Cause != "":
+		return "shares the address of " + e.Cause
+	case e.Rule != "":
+		return e.Reason + " (" + e.Rule + ")"
+	}
+	return e.Reason
+}

@@ -28,18 +28,20 @@ type Change struct {
 type List struct {
 	seed maphash.Seed
 	// presence counts the active bans by a hash of their network, so that a client at an address with none takes no lock.
-	presence           [1 << 16]atomic.Int32
-	active, onBrowsers atomic.Int32
+	presence                     [1 << 16]atomic.Int32
+	active, onBrowsers, onRanges atomic.Int32
 
 	mu      sync.Mutex
 	records map[uint64]*listed
 	tiers   [tiers]ring
 	// shares counts the active bans of each block of addresses.
-	shares   map[uint64]int32
-	limit    int
-	watchers []*func(Change)
-	table    *disk.Table // nil if the list is not kept on disk
-	onFull   func(why string)
+	shares map[uint64]int32
+	// rangeBits counts the active bans of ranges by the length of their prefix.
+	rangeBits map[int]int32
+	limit     int
+	watchers  []*func(Change)
+	table     *disk.Table // nil if the list is not kept on disk
+	onFull    func(why string)
 }
 
 // listed is a record in the list.
@@ -71,7 +73,7 @@ func (r *ring) remove(b *listed) {
 // NewList returns a list of at most limit records. It calls onFull, which must
 // not block, whenever a ban in force is dropped or a new one is not taken.
 func NewList(limit int, onFull func(why string)) *List {
-	l := &List{seed: maphash.MakeSeed(), limit: limit, onFull: onFull, records: map[uint64]*listed{}, shares: map[uint64]int32{}}
+	l := &List{seed: maphash.MakeSeed(), limit: limit, onFull: onFull, records: map[uint64]*listed{}, shares: map[uint64]int32{}, rangeBits: map[int]int32{}}
 	for i := range l.tiers {
 		head := &l.tiers[i].head
 		head.older, head.newer = head, head
@@ -131,13 +133,31 @@ func (l *List) record(s Subject) *Ban {
 	return nil
 }
 
-// Find returns the ban in force on a subject, at its host or at all hosts, or nil.
+// Find returns the ban in force on a subject, or on a range around it, at its host or at all hosts. Otherwise it returns nil.
 func (l *List) Find(now time.Time, s Subject) *Ban {
-	if l.presenceOf(s.Network).Load() == 0 {
+	if l.presenceOf(s.Network).Load() == 0 && l.onRanges.Load() == 0 {
 		return nil
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if b := l.findExactly(now, s); b != nil {
+		return b
+	}
+	for bits := range l.rangeBits {
+		wider := s
+		if wider.Network, _ = s.Network.Addr().Prefix(bits); bits >= s.Network.Bits() {
+			continue
+		}
+		if b := l.findExactly(now, wider); b != nil {
+			if own := l.record(s); own == nil || own.Reason != excused || own.Updated.Before(b.Since) {
+				return b
+			}
+		}
+	}
+	return nil
+}
+
+func (l *List) findExactly(now time.Time, s Subject) *Ban {
 	for _, s.Host = range [...]string{Any, s.Host} {
 		if b := l.records[l.key(s)]; b != nil && b.InForce(now) {
 			l.tiers[b.tier].remove(b)
@@ -146,6 +166,18 @@ func (l *List) Find(now time.Time, s Subject) *Ban {
 		}
 	}
 	return nil
+}
+
+// Excuse frees one client of the bans of ranges that are now in force, until a time. The ranges stay banned.
+func (l *List) Excuse(now time.Time, s Subject, until time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	now, s.Host = now.UTC(), strings.Clone(s.Host)
+	b := &Ban{Subject: s, Reason: excused, Lifted: true, Since: now, Until: now, Updated: now, Forget: until}
+	if last := l.record(s); last != nil {
+		b.Updated = last.nextVersion(now)
+	}
+	l.put(now, Change{b, true})
 }
 
 // Impose starts a ban with the subject and reasons of draft. It returns the ban
@@ -274,6 +306,12 @@ func (l *List) count(b *listed, by int32) {
 	l.active.Add(by)
 	if b.Bot == Browser {
 		l.onBrowsers.Add(by)
+	}
+	if bits := b.Network.Bits(); b.Reason == ByHand && b.IsRange() {
+		l.onRanges.Add(by)
+		if l.rangeBits[bits] += by; l.rangeBits[bits] == 0 {
+			delete(l.rangeBits, bits)
+		}
 	}
 	share := l.shareKey(b)
 	if l.shares[share] += by; l.shares[share] == 0 {

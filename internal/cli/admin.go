@@ -22,7 +22,15 @@ func (f *adminFlags) register(cmd *cobra.Command) {
 }
 
 // ask makes a request of the admin API, and shows its answer as a T.
-func ask[T printable](cmd *cobra.Command, f adminFlags, method, uri string, body io.Reader) (answer T, _ error) {
+func ask[T printable](cmd *cobra.Command, f adminFlags, method, uri string, body io.Reader) (T, error) {
+	answer, err := request[T](cmd, f, method, uri, body)
+	if err == nil {
+		err = show(cmd, answer)
+	}
+	return answer, err
+}
+
+func request[T printable](cmd *cobra.Command, f adminFlags, method, uri string, body io.Reader) (answer T, _ error) {
 	address, err := caddycmd.DetermineAdminAPIAddress(f.address, nil, f.config, f.adapter)
 	if err != nil {
 		return answer, err
@@ -38,5 +46,5 @@ func ask[T printable](cmd *cobra.Command, f adminFlags, method, uri string, body
 	if err := json.NewDecoder(response.Body).Decode(&answer); err != nil {
 		return answer, fmt.Errorf("reading the answer of %s: %w", address, err)
 	}
-	return answer, show(cmd, answer)
+	return answer, nil
 }

@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -17,13 +16,14 @@ import (
 	"github.com/caddyrobots/caddy-robots/internal/ban"
 	"github.com/caddyrobots/caddy-robots/internal/display"
 	"github.com/caddyrobots/caddy-robots/internal/policy"
+	"github.com/caddyrobots/caddy-robots/internal/report"
 )
 
 const bansRoute = "/robots/bans"
 
 func bansCommand() *cobra.Command {
 	return selecting(&cobra.Command{
-		Use:   "bans [<bot>] [<IP address>]",
+		Use:   "bans [<bot>] [<IP address or range>]",
 		Short: "Lists the running server's bans",
 	}, func(cmd *cobra.Command, admin adminFlags, s policy.Selector) error {
 		_, err := ask[banList](cmd, admin, http.MethodGet, bansRoute+query(s), nil)
@@ -32,25 +32,31 @@ func bansCommand() *cobra.Command {
 }
 
 func banCommand() *cobra.Command {
-	var length string
+	var order struct {
+		policy.Selector
+		For      string `json:"for"`
+		Everyone bool   `json:"everyone,omitempty"`
+	}
 	cmd := selecting(&cobra.Command{
-		Use:   "ban [<bot>] [<IP address>]",
+		Use:   "ban [<bot>] [<IP address or range>]",
 		Short: "Bans a bot, an address, or a bot at an address",
 		Long: `Bans a bot at every address, a bot at one address, or the browsers and crawlers
 at an address, search engines aside. A person there can lift the browsers' ban.`,
-		Example: "  caddy robots ban --for 7d Bytespider\n  caddy robots ban --host example.org 192.0.2.1",
+		Example: "  caddy robots ban --for 7d Bytespider\n  caddy robots ban --host example.org 192.0.2.1\n  caddy robots ban --everyone 198.51.100.0/24",
 	}, func(cmd *cobra.Command, admin adminFlags, s policy.Selector) error {
-		body, _ := json.Marshal(map[string]string{"host": s.Host, "bot": s.Bot, "address": s.Address, "for": length}) // only strings
+		order.Selector = s
+		body, _ := json.Marshal(order) // only strings and a flag
 		_, err := ask[banList](cmd, admin, http.MethodPost, bansRoute, bytes.NewReader(body))
 		return err
 	})
-	cmd.Flags().StringVar(&length, "for", "24h", "How long the ban lasts")
+	cmd.Flags().StringVar(&order.For, "for", "24h", "How long the ban lasts")
+	cmd.Flags().BoolVar(&order.Everyone, "everyone", false, "With an address or a range: its fetchers and tools too, git included")
 	return cmd
 }
 
 func unbanCommand() *cobra.Command {
 	return selecting(&cobra.Command{
-		Use:   "unban [<bot>] [<IP address>]",
+		Use:   "unban [<bot>] [<IP address or range>]",
 		Short: "Lifts the bans of a bot, an address, or a bot at an address",
 		Long:  "Lifts bans and lists them. It is an error if there is none to lift.",
 	}, func(cmd *cobra.Command, admin adminFlags, s policy.Selector) error {
@@ -70,9 +76,8 @@ func selecting(cmd *cobra.Command, run func(*cobra.Command, adminFlags, policy.S
 	cmd.Flags().StringVar(&s.Host, "host", "", "Only at this site (default: at all)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		for _, arg := range args {
-			// A mistyped address must not pass for a bot's name.
 			into := &s.Bot
-			if strings.Contains(arg, ":") || strings.Trim(arg, "0123456789./") == "" {
+			if report.IsAddress(arg) {
 				into = &s.Address
 			}
 			if *into != "" {
@@ -99,14 +104,7 @@ func (l banList) print(w io.Writer) {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "HOST\tBOT\tADDRESS\tUNTIL (UTC)\tREASON")
 	for _, b := range l {
-		reason := b.Reason
-		switch {
-		case b.Cause != "":
-			reason = "shares the address of " + b.Cause
-		case b.Rule != "":
-			reason += " (" + b.Rule + ")"
-		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", display.Inert(b.Host), display.Inert(b.Bot), b.Network, b.Until.UTC().Format(time.DateTime), display.Inert(reason))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", display.Inert(b.Host), display.Inert(b.Bot), b.Network, b.Until.UTC().Format(time.DateTime), display.Inert(b.Why()))
 	}
 	_ = table.Flush() // w is in memory
 }

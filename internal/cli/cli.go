@@ -24,7 +24,7 @@ func Command() caddycmd.Command {
 			root.Args = cobra.NoArgs
 			root.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 			root.PersistentFlags().Bool("json", false, "Print JSON")
-			root.AddCommand(checkCommand(), lintCommand(), replayCommand(), generateCommand(), botsCommand(), statusCommand(), bansCommand(), banCommand(), unbanCommand())
+			root.AddCommand(checkCommand(), lintCommand(), replayCommand(), generateCommand(), botsCommand(), statusCommand(), whyCommand(), bansCommand(), banCommand(), unbanCommand())
 		},
 	}
 }

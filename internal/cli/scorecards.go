@@ -11,6 +11,7 @@ import (
 	"github.com/caddyrobots/caddy-robots/internal/display"
 	"github.com/caddyrobots/caddy-robots/internal/policy"
 	"github.com/caddyrobots/caddy-robots/internal/stats"
+	"github.com/caddyrobots/caddy-robots/internal/syntax"
 )
 
 const (
@@ -29,11 +30,15 @@ func printScorecards(w io.Writer, s stats.Snapshot, replayed bool) {
 	if replayed {
 		extra = "SAVED"
 	}
-	fmt.Fprintf(w, "\nPeople  %s passed\nBots    %s, %s %s\n", display.Plural(s.People, "request"),
-		display.Plural(s.Verdicts.Sum(), "request"), display.Count(s.Verdicts.Refused()), refused)
-	if o := s.OffLimits; o.Sum() > 0 {
+	fmt.Fprintf(w, "\nBrowsers  %s, %s passed\nBots      %s, %s %s\n", display.Plural(s.Browsers(), "request"), display.Count(s.People),
+		display.Plural(s.BotRequests(), "request"), display.Count(s.BotsRefused()), refused)
+	if peak := s.Peak(); peak.Requests() > 0 {
+		fmt.Fprintf(w, "Peak      %s in %s from %s UTC\n", display.Plural(peak.Requests(), "request"), display.Plural(s.PeriodSeconds/60, "minute"), peak.Start.Format(minutes))
+	}
+	if o := s.OffLimits; o.Sum() > 0 && !replayed {
 		fmt.Fprintf(w, "Browsers on off-limits pages: %s challenged, %s passed by script, %s pressed, %s with a pass, %s not for a page\n", display.Count(o[policy.Shown]),
 			display.Count(o[policy.ByScript]), display.Count(o[policy.Pressed]), display.Count(o[policy.WithPass]), display.Count(o[policy.NoPage]))
+		printOffLimitsLines(w, s.OffLimitsLines)
 	}
 	bound, _ := s.Split()
 	if len(bound) == 0 {
@@ -48,10 +53,21 @@ func printScorecards(w io.Writer, s stats.Snapshot, replayed bool) {
 			cells[2] = orDash(b.BytesSaved, display.Bytes)
 		}
 		if line := b.MostBroken; line != nil {
-			cells[3] = fmt.Sprintf("%s: %.40s", cmp.Or(line.AddedBy, strconv.Itoa(line.Number)), display.Inert(line.Text))
+			cells[3] = cmp.Or(line.AddedBy, strconv.Itoa(line.Number)) + ": " + display.Inert(display.Shorten(line.Text, 40))
 		}
 		return cells
 	})
+}
+
+func printOffLimitsLines(w io.Writer, lines []stats.OffLimitsLine) {
+	const most = 5
+	for _, line := range lines[:min(len(lines), most)] {
+		text := "other lines"
+		if line.Text != "" {
+			text = syntax.Cite(line.Number, line.AddedBy) + ": " + display.Inert(line.Text)
+		}
+		fmt.Fprintf(w, "  %9s  %s\n", display.Count(line.Outcomes.Sum()), text)
+	}
 }
 
 func orDash(n int64, format func(int64) string) string {
@@ -66,7 +82,7 @@ func orDash(n int64, format func(int64) string) string {
 func printBots(w io.Writer, bots []stats.Bot, headings []string, cells func(stats.Bot) []string) {
 	rows := [][]string{append([]string{"BOT", "CLASS", "REQUESTS"}, headings...)}
 	for _, b := range bots[:min(len(bots), maxRows)] {
-		rows = append(rows, append([]string{fmt.Sprintf("%.32s", display.Inert(b.Label())), b.Kind(), display.Count(b.Requests)}, cells(b)...))
+		rows = append(rows, append([]string{display.Inert(display.Shorten(b.Label(), 32)), b.Kind(), display.Count(b.Requests)}, cells(b)...))
 	}
 	widths := make([]int, len(rows[0]))
 	for _, row := range rows {

@@ -9,25 +9,29 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/caddyrobots/caddy-robots/internal/display"
+	"github.com/caddyrobots/caddy-robots/internal/grace"
 	"github.com/caddyrobots/caddy-robots/internal/stats"
 )
 
 func statusCommand() *cobra.Command {
 	var admin adminFlags
-	var host string
+	var host, since string
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Shows which bots the running server has seen, and how they behave",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, err := ask[status](cmd, admin, http.MethodGet, "/robots/stats?host="+url.QueryEscape(host), nil)
+			_, err := ask[status](cmd, admin, http.MethodGet, "/robots/stats?"+url.Values{"host": {host}, "since": {since}}.Encode(), nil)
 			return err
 		},
 	}
 	admin.register(cmd)
 	cmd.Flags().StringVar(&host, "host", "", "Only this site (default: all together)")
+	cmd.Flags().StringVar(&since, "since", "", sinceUsage)
 	return cmd
 }
+
+const sinceUsage = "A period of up to 30d, such as 7d (default: since Caddy started)"
 
 type status stats.Status
 
@@ -37,9 +41,13 @@ func (s status) print(w io.Writer) {
 		fmt.Fprintf(w, " (%s only monitored)", display.Count(s.MonitoredHosts))
 	}
 	fmt.Fprintf(w, ", %s in force, %s held\n", display.Plural(s.ActiveBans, "ban"), display.Plural(s.HeldRequests, "request"))
-	for _, p := range s.Grace {
+	printGrace(w, s.Grace)
+	printScorecards(w, s.Snapshot, false)
+}
+
+func printGrace(w io.Writer, periods []grace.Period) {
+	for _, p := range periods {
 		fmt.Fprintf(w, "Grace at %s: the rules for %s became stricter, so those bots earn no strike until %s UTC\n",
 			display.Inert(p.Host), display.Inert(display.Some(p.Groups)), p.Until.Format(minutes))
 	}
-	printScorecards(w, s.Snapshot, false)
 }

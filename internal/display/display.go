@@ -4,6 +4,7 @@ package display
 import (
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 )
@@ -37,4 +38,26 @@ func Some(words []string) string {
 		return strings.Join(words[:most], ", ") + " and " + Count(len(words)-most) + " more"
 	}
 	return strings.Join(words, ", ")
+}
+
+// Shorten cuts text to at most so many bytes and an ellipsis. It never cuts inside a character, be that raw or percent-encoded.
+func Shorten(text string, longest int) string {
+	if len(text) <= longest {
+		return text
+	}
+	end := longest
+	if escape := strings.LastIndexByte(text[max(0, end-2):end], '%'); escape >= 0 {
+		end = max(0, end-2) + escape
+	}
+	continues := func(rest string) bool {
+		return len(rest) > 1 && rest[0] == '%' && strings.Contains("89abAB", rest[1:2])
+	}
+	for range utf8.UTFMax - 1 {
+		if end >= 3 && text[end-3] == '%' && continues(text[end:]) {
+			end -= 3
+		} else if end > 0 && !utf8.RuneStart(text[end]) {
+			end--
+		}
+	}
+	return text[:end] + "…"
 }

@@ -68,6 +68,17 @@ func (t *Table[K, V]) Update(key K, change func(V) (V, bool)) (dropped bool) {
 	return changed && s.entries.Add(key, value)
 }
 
+// Values returns a copy of all values, in no order. It counts as no use.
+func (t *Table[K, V]) Values() (values []V) {
+	for i := range t.shards {
+		s := &t.shards[i]
+		s.mu.Lock()
+		values = append(values, s.entries.Values()...)
+		s.mu.Unlock()
+	}
+	return values
+}
+
 // Resize changes the capacity, and evicts what no longer fits.
 func (t *Table[K, V]) Resize(size int) {
 	for i := range t.shards {

@@ -52,7 +52,11 @@ func (j *judgement) springTrap(pass *heldPass) *ban.Ban {
 		return nil
 	}
 	j.Line.Text = "Disallow: " + j.Punishment.Trap
-	return j.offence(ban.ForTrap).impose()
+	o := j.offence(ban.ForTrap)
+	if j.DryRun {
+		return &o.draft
+	}
+	return o.impose()
 }
 
 func (j *judgement) showBan(b *ban.Ban) {
@@ -72,7 +76,7 @@ func (j *judgement) showPage(verdict Verdict, flags challenge.Flags) {
 // cookie, and has changed its address or reached another server. One more redirect could then loop for ever.
 func (j *judgement) lostItsPass() bool {
 	const longestReferer = 2 << 10 // browsers cut a longer one to its origin
-	return !j.readPass().sent && (j.followsItself() || len(j.Target) > longestReferer && j.isOfThisSite("Referer") || j.Budgets.UseTicket(j.now, j.redirectFromAnywhere(j.Target)))
+	return !j.DryRun && !j.readPass().sent && (j.followsItself() || len(j.Target) > longestReferer && j.isOfThisSite("Referer") || j.Budgets.UseTicket(j.now, j.redirectFromAnywhere(j.Target)))
 }
 
 // judgeForm judges a submission of that form.
@@ -108,10 +112,14 @@ func (j *judgement) judgeForm() {
 	}
 }
 
-// liftBans lifts the bans that hold the browsers at the client's address.
+// liftBans lifts the bans that hold the browsers at the client's address. The rest of a banned range stays banned.
 func (j *judgement) liftBans() {
-	for _, host := range [...]string{j.Host, ban.Any} {
-		j.Bans.Lift(j.now, ban.Subject{Host: host, Bot: ban.Browser, Network: origin.NetworkOf(j.ClientIP())}, false)
+	subject := ban.Subject{Bot: ban.Browser, Network: origin.NetworkOf(j.ClientIP())}
+	for _, subject.Host = range [...]string{ban.Any, j.Host} {
+		j.Bans.Lift(j.now, subject, false)
+	}
+	if b := j.Bans.Find(j.now, subject); b != nil {
+		j.Bans.Excuse(j.now, subject, b.Until)
 	}
 }
 
@@ -159,7 +167,7 @@ func (j *judgement) redirectTo(target string) challenge.Redirect {
 
 // useTicket reports whether the request follows the form's redirect.
 func (j *judgement) useTicket() bool {
-	if !j.Admit && j.Budgets.UseTicket(j.now, j.redirectTo(j.Target)) {
+	if !j.Admit && !j.DryRun && j.Budgets.UseTicket(j.now, j.redirectTo(j.Target)) {
 		j.Admit = true
 		j.Budgets.UseTicket(j.now, j.redirectFromAnywhere(j.Target))
 	}

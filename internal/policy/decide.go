@@ -81,6 +81,7 @@ func (j *judgement) judgeBot() {
 	}
 	if j.Group = cmp.Or(j.GroupFor(j.file, j.Client), star); j.Group != nil {
 		j.Verdict = Allowed
+		j.Delay, j.DelayLine = j.delay(star)
 	}
 	found, denied := j.findBan(), j.Identity == origin.Impostor && j.DenyImpostors
 	switch {
@@ -114,13 +115,12 @@ func (j *judgement) applyFile(star *robotstxt.Group) {
 	}
 	j.Line, j.Resolved = result.Line, result.Resolved
 
-	delay, delayLine := j.delay(star)
-	switch j.Delay = delay; {
-	case result.Allowed && (delay == 0 || j.Paced):
+	switch {
+	case result.Allowed && (j.Delay == 0 || j.Paced):
 	case j.Exempt():
 		j.Verdict = Exempt
 	case result.Allowed:
-		j.takeTurn(delay, delayLine)
+		j.takeTurn(j.Delay, j.DelayLine)
 	default:
 		j.Verdict = Disallowed
 		j.punishDisallowed()

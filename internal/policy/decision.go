@@ -27,6 +27,8 @@ type Decision struct {
 	Wait time.Duration
 	// Delay is the one that is enforced on the client, if any is.
 	Delay time.Duration
+	// DelayLine is the line that sets Delay, by its number in the served file.
+	DelayLine robotstxt.Line
 	// Action is how a refusal is answered.
 	Action Action
 	// Token is for the page with the form, if that is the action.
@@ -48,7 +50,7 @@ type Decision struct {
 	Identity   origin.Identity
 	// Resolved is set for a URL that is forbidden only as a file server resolves it.
 	Resolved bool
-	// TooLong is set for a URL that is refused for its length alone.
+	// TooLong is set for a URL that is refused because it is too long, or too costly, to check.
 	TooLong bool
 }
 

@@ -41,7 +41,13 @@ func (j *judgement) delay(star *robotstxt.Group) (time.Duration, robotstxt.Line)
 // takeTurn asks the client's clock for a turn.
 func (j *judgement) takeTurn(delay time.Duration, line robotstxt.Line) {
 	key := j.clockKey()
-	turn := j.Store.Take(j.now, key, store.Pace{Delay: delay, Burst: max(1, j.Pacing.Burst), MaxWait: j.Pacing.MaxWait, Slack: j.Imprecision})
+	pace := store.Pace{Delay: delay, Burst: max(1, j.Pacing.Burst), MaxWait: j.Pacing.MaxWait, Slack: j.Imprecision}
+	var turn store.Turn
+	if j.DryRun {
+		turn, _ = j.Memory.Early(j.now, key, pace)
+	} else {
+		turn = j.Store.Take(j.now, key, pace)
+	}
 	if j.Wait = turn.Wait; j.Wait > 0 {
 		j.Line = line
 	}

@@ -75,7 +75,7 @@ func banName(client agent.Client) string {
 	if client.Class == agent.Browser {
 		return ban.Browser
 	}
-	if name := client.Key(); name != "" && name != ban.Browser && name != ban.Any {
+	if name := client.Key(); name != "" && name != ban.Browser && name != ban.Any && name != ban.Programs {
 		return name
 	}
 	return "unnamed"
@@ -91,7 +91,9 @@ func (j *judgement) findBan() *ban.Ban {
 	switch {
 	case j.Client.Class == agent.Browser:
 		subjects = subjects[:1]
-	case j.Client.Class != agent.Crawler || j.hasPrivilege(agent.SearchEngine):
+	case j.Client.Class != agent.Crawler:
+		subjects[2].Bot = ban.Programs
+	case j.hasPrivilege(agent.SearchEngine):
 		subjects = subjects[:2]
 	}
 	// An earned ban ends when a seeming impostor proves to be a search engine.
@@ -146,7 +148,7 @@ func (j *judgement) mayBePunished() bool {
 
 func (j *judgement) punishDisallowed() {
 	// Crawlers do not resolve URLs as a file server does.
-	if j.Resolved || j.TooLong || !j.mayBePunished() || j.inGrace() {
+	if j.DryRun || j.Resolved || j.TooLong || !j.mayBePunished() || j.inGrace() {
 		return
 	}
 	if j.Client.Class == agent.Crawler && j.InTrap(j.Target) {
@@ -158,7 +160,7 @@ func (j *judgement) punishDisallowed() {
 
 // punishTooFast counts a second 429 before one turn. The first is free: it is how a bot with many addresses learns of its turn.
 func (j *judgement) punishTooFast(clock store.Key, delay time.Duration) {
-	if !j.Punishment.CountStrikes || !j.mayBePunished() || j.inGrace() {
+	if j.DryRun || !j.Punishment.CountStrikes || !j.mayBePunished() || j.inGrace() {
 		return
 	}
 	clock.Network = origin.NetworkOf(j.ClientIP())
@@ -170,8 +172,7 @@ func (j *judgement) punishTooFast(clock store.Key, delay time.Duration) {
 func (j *judgement) strike(reason string) {
 	if j.Punishment.CountStrikes {
 		o := j.offence(reason)
-		key := store.Key{Host: o.draft.Host, Name: o.draft.Bot, Network: o.draft.Network, Catalogued: !o.draft.Unlisted}
-		j.Store.Strike(j.now, key, j.Punishment.Strikes, func() { o.impose() })
+		j.Store.Strike(j.now, o.strikeKey(), j.Punishment.Strikes, func() { o.impose() })
 	}
 }
 
@@ -197,6 +198,17 @@ func (j *judgement) offence(reason string) offence {
 		draft.Address = address.IP
 	}
 	return offence{j.Engine, j.now, draft}
+}
+
+func (o offence) strikeKey() store.Key {
+	return store.Key{Host: o.draft.Host, Name: o.draft.Bot, Network: o.draft.Network, Catalogued: !o.draft.Unlisted}
+}
+
+// StrikesOf returns the strikes that this server counts against a client, and whose they are.
+func (e *Engine) StrikesOf(now time.Time, host string, client agent.Client, address string, identity origin.Identity) (ban.Subject, int) {
+	j := judgement{Engine: e, Request: &Request{Host: host, Client: client}, RequestFacts: At(address), Decision: Decision{Identity: identity}}
+	o := j.offence("")
+	return o.draft.Subject, e.Memory.Strikes(now, o.strikeKey(), e.Punishment.Strikes.Within)
 }
 
 func (o offence) impose() *ban.Ban {

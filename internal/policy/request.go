@@ -35,6 +35,8 @@ type Request struct {
 	Form *challenge.Form
 	// Admitted is set if an earlier handler's challenge has let the request by.
 	Admitted bool
+	// DryRun asks for the verdict alone: the request takes no turn, and earns no strike or ban.
+	DryRun bool
 	// Paced is set if the request has had its turn already.
 	Paced bool
 }

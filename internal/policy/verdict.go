@@ -1,6 +1,9 @@
 package policy
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+)
 
 // Verdict is the outcome of judging a request.
 type Verdict uint8
@@ -53,6 +56,16 @@ func (v Verdict) String() string { return verdicts[v].name }
 
 // MarshalText writes the verdict's name.
 func (v Verdict) MarshalText() ([]byte, error) { return []byte(v.String()), nil }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (v *Verdict) UnmarshalText(text []byte) error {
+	for *v = range Verdict(Verdicts) {
+		if v.String() == string(text) {
+			return nil
+		}
+	}
+	return fmt.Errorf("unknown verdict %q", text)
+}
 
 // Refuses reports whether enforcing the verdict keeps the request from the site.
 func (v Verdict) Refuses() bool { return verdicts[v].refuses }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,6 +30,8 @@ type Site struct {
 	ApplyTo   policy.ApplyTo
 	// Host picks a site from a log of several. Lines that name no host are always taken.
 	Host string
+	// Since and Until, unless they are zero, limit the requests to those that began at or after the one and before the other.
+	Since, Until time.Time
 }
 
 // Result is what enforcing would have done.
@@ -36,7 +39,7 @@ type Result struct {
 	// Lines are all that are not blank: the requests judged, the unreadable and the skipped.
 	Lines      int64 `json:"lines"`
 	Unreadable int64 `json:"unreadable"`
-	// Skipped lines are no requests, or are another host's.
+	// Skipped lines are no requests, or are another host's or period's.
 	Skipped int64 `json:"skipped"`
 	// Faults name the first unreadable lines, and each log that ends too early.
 	Faults []string `json:"faults"`
@@ -46,6 +49,7 @@ type Result struct {
 	To      time.Time `json:"to"`
 	// HostNames are the first few that the judged lines have.
 	HostNames []string `json:"host_names"`
+	Addresses
 	stats.Snapshot
 }
 
@@ -57,6 +61,8 @@ type replay struct {
 	engine, widened policy.Engine
 	stats           *stats.Collector
 	queue           queue
+	addresses       addressCounter
+	outsidePeriod   int64
 	// epoch sets the clocks of one stretch of log apart from those of the stretch before.
 	epoch                int
 	otherHosts           map[string]bool
@@ -73,12 +79,14 @@ func Run(site Site, logs []Log) (Result, error) {
 
 	r.merge(logs)
 	r.queue.drain(r.judge)
-	r.Snapshot = r.stats.Snapshot()
+	r.Snapshot = r.stats.Snapshot(stats.Query{AllHosts: true})
+	r.Addresses = r.addresses.count()
 	r.addCaveats(len(logs))
 	return r.Result, r.whyUseless()
 }
 
 func (r *replay) addCaveats(logs int) {
+	r.Caveats = append(r.Caveats, r.addresses.caveats()...)
 	if len(r.HostNames) > 1 {
 		r.Caveats = append(r.Caveats, fmt.Sprintf("The log has %d hosts, all judged by this file. Pick one with --host, such as %s.", r.Hosts, strings.Join(r.HostNames, ", ")))
 	}
@@ -99,6 +107,8 @@ func (r *replay) whyUseless() error {
 		return nil
 	case r.Lines == 0:
 		return errors.New("the log is empty")
+	case r.Requests == 0 && r.outsidePeriod > 0:
+		return fmt.Errorf("none of the log's %d requests is in the period of --since and --until", r.outsidePeriod)
 	case r.Requests == 0 && len(r.otherHosts) > 0:
 		return fmt.Errorf("no line is for the host %s; the log has %q", r.Host, slices.Sorted(maps.Keys(r.otherHosts)))
 	case r.Requests > 0 || r.withoutAgent > 0:
@@ -109,13 +119,17 @@ func (r *replay) whyUseless() error {
 	return fmt.Errorf("no line of the log is readable: %s", r.Faults[0])
 }
 
-// take counts a person's request at once, and queues a bot's until its place in time is certain.
+// take counts a browser's request at once, and queues a bot's until its place in time is certain.
 func (r *replay) take(e *accesslog.Entry) {
 	host := origin.CanonicalHost(e.Host)
 	if r.Host != "" && host != "" && host != r.Host {
 		if r.Skipped++; len(r.otherHosts) < mostNamed {
 			r.otherHosts[strings.Clone(host)] = true
 		}
+		return
+	}
+	if e.Start.Before(r.Since) || !r.Until.IsZero() && !e.Start.Before(r.Until) {
+		r.Skipped, r.outsidePeriod = r.Skipped+1, r.outsidePeriod+1
 		return
 	}
 	if host != "" && len(r.HostNames) < mostNamed && !slices.Contains(r.HostNames, host) {
@@ -131,8 +145,8 @@ func (r *replay) take(e *accesslog.Entry) {
 	host = cmp.Or(host, r.Host)
 
 	client := r.Catalogue.Identify(e.Agent).AdjustForAPIUse(e.Method, e.Authorized)
-	if client.Class == agent.Browser {
-		r.stats.CountPerson(host)
+	if r.addresses.classify(e.Address); client.Class == agent.Browser {
+		r.takeBrowser(host, e)
 		return
 	}
 	if r.queue.goesBack(e.Logged) {
@@ -143,6 +157,20 @@ func (r *replay) take(e *accesslog.Entry) {
 		Request: policy.Request{Host: host, Target: e.Target, Client: client, Origins: r.Origins, Imprecision: e.Imprecision},
 		start:   e.Start, address: e.Address, bytes: e.Bytes, status: e.Status, size: e.Size,
 	}, r.judge)
+}
+
+// takeBrowser counts a browser's request, and whether the challenge would meet it.
+func (r *replay) takeBrowser(host string, e *accesslog.Entry) {
+	r.stats.CountPersonAt(e.Start, host)
+	line, offLimits := policy.OffLimits(r.Rules, e.Target)
+	if r.addresses.add(e.Address, offLimits); !offLimits {
+		return
+	}
+	d := policy.Decision{Line: line, Outcome: policy.Shown}
+	if d.Line.Number, d.AddedBy = r.Origins.Of(line.Number); e.Authorized || e.Method != http.MethodGet && e.Method != http.MethodHead {
+		d.Outcome = policy.NoPage
+	}
+	r.stats.CountOffLimits(e.Start, host, &d)
 }
 
 func (r *replay) judge(q *request) {

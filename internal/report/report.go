@@ -3,12 +3,13 @@ package report
 
 import (
 	"crypto/sha256"
-	_ "embed"
+	"embed"
 	"encoding/base64"
 	"fmt"
 	"html/template"
 	"io"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/caddyrobots/caddy-robots/internal/ban"
@@ -20,25 +21,31 @@ import (
 	"github.com/caddyrobots/caddy-robots/internal/syntax"
 )
 
-const maxRows = 100
+const (
+	maxRows = 100
+	// These keep the page short on a phone.
+	openRows, bansPerPage = 8, 20
+)
 
 var (
-	//go:embed report.html
-	pageHTML string
+	//go:embed *.html
+	templates embed.FS
 	//go:embed report.css
 	baseCSS    string
 	pageCSS    = baseCSS + verdictCSS()
 	pageDigest = sha256.Sum256([]byte(pageCSS))
 
-	page = template.Must(template.New("report").Funcs(template.FuncMap{
+	page = template.Must(template.New("report.html").Funcs(template.FuncMap{
 		"inert": display.Inert, "cite": syntax.Cite, "some": display.Some, "count": display.Count[int64], "plural": display.Plural[int64], "bytes": display.Bytes,
 		"time": formatTime, "percent": percent, "share": share, "allowedPerMinute": allowedPerMinute, "overPace": overPace,
+		"second": func(t time.Time) string { return t.UTC().Format("2 Jan, 15:04:05") }, "add": func(a, b int) int { return a + b },
+		"least": func(a, b int) int { return min(a, b) }, "outcomes": outcomes,
 		"refusals": func() []policy.Verdict { return policy.Refusals },
-	}).Parse(pageHTML))
+	}).ParseFS(templates, "*.html"))
 )
 
 // Policy is the page's Content-Security-Policy. The page repeats it, for when it is a file.
-var Policy = "default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:; style-src 'sha256-" +
+var Policy = "default-src 'none'; base-uri 'none'; form-action 'self'; img-src data:; style-src 'sha256-" +
 	base64.StdEncoding.EncodeToString(pageDigest[:]) + "'"
 
 // Report is what the page shows.
@@ -51,42 +58,93 @@ type Report struct {
 	Bans     []*ban.Ban
 	Grace    []grace.Period
 	Findings []lint.Finding
-	Caveats  []string
+	// Warnings say why the whole page may mislead, and Caveats why one figure may.
+	Warnings, Caveats []string
+	View              View
+	// Why is set for the page of one bot or address.
+	Why *Why
+	// Addresses and SeenOnce tell where a replay's browsers asked for off-limits URLs from.
+	Addresses, SeenOnce int64
 	// Replay is set if the figures are of what would have happened.
 	Replay bool
 }
 
-// view is a report plus the values computed for the template.
-type view struct {
+// layout is a report plus the values computed for the template.
+type layout struct {
 	Report
 	Policy                   string
 	Style                    template.CSS
 	Chart                    chart
-	Bound, Unbound           []stats.Bot
+	Open, Folded             scorecards
+	Unbound                  []stats.Bot
 	MoreBound, MoreUnbound   int64
 	ShownBans                []ban.Entry
-	BanCount, Offenders      int64
-	Saved                    int64
+	BanCount, Saved          int64
+	Pages                    int
 	Hypothetical, NamesHosts bool
+}
+
+// scorecards is one table of them.
+type scorecards struct {
+	*layout
+	Rows []stats.Bot
 }
 
 // Write writes the page.
 func (r Report) Write(w io.Writer) error {
-	v := view{
-		Report: r, Policy: Policy, Style: template.CSS(pageCSS), Chart: newChart(r.Snapshot), //nolint:gosec // the project's own file
-		ShownBans: ban.Entries(r.Bans[:min(len(r.Bans), maxRows)]), BanCount: int64(len(r.Bans)),
+	l := &layout{
+		Report: r, Policy: Policy, Style: template.CSS(pageCSS), Chart: newChart(r.Snapshot, r.From, r.To), //nolint:gosec // the project's own file
+		BanCount: int64(len(r.Bans)), Pages: (len(r.Bans) + bansPerPage - 1) / bansPerPage,
 		Hypothetical: r.Replay || r.OnlyMonitored(), NamesHosts: r.Hosts > 1,
 	}
+	l.View.Page = max(0, min(r.View.Page, l.Pages-1))
+	first := l.View.Page * bansPerPage
+	l.ShownBans = ban.Entries(r.Bans[first:min(len(r.Bans), first+bansPerPage)])
 	for _, bot := range r.Bots {
-		if v.Saved += bot.BytesSaved; bot.Verdicts.Refused() > 0 {
-			v.Offenders++
-		}
+		l.Saved += bot.BytesSaved
 	}
 	bound, unbound := r.Split()
-	v.Bound, v.MoreBound = limitRows(bound)
-	v.Unbound, v.MoreUnbound = limitRows(unbound)
-	v.Findings = lint.MostSerious(r.Findings, maxRows)
-	return page.Execute(w, v)
+	if r.Why != nil {
+		bound, l.BrokenLines, l.Grace = r.Why.Scorecards, r.Why.BrokenLines, r.Why.Grace
+	}
+	bound, l.MoreBound = limitRows(bound)
+	l.Open, l.Folded = scorecards{l, bound[:min(len(bound), openRows)]}, scorecards{l, bound[min(len(bound), openRows):]}
+	l.Unbound, l.MoreUnbound = limitRows(unbound)
+	l.Findings = lint.MostSerious(r.Findings, maxRows)
+
+	var html strings.Builder
+	if err := page.Execute(&html, l); err != nil {
+		return err
+	}
+	// Caddy's templates directive may read the page, and must find no client's text to run.
+	_, err := io.WriteString(w, strings.ReplaceAll(html.String(), "{{", "{&#123;"))
+	return err
+}
+
+// HasPage reports whether a bot's name can be a link.
+func (l *layout) HasPage(name string) bool {
+	return !l.Replay && name != "" && name != stats.Other && name != ban.Any && name != ban.Programs && !strings.Contains(name, "/")
+}
+
+// Kept returns the requests that the site did not get, or with only monitors would not have.
+func (l *layout) Kept() int64 {
+	if l.Hypothetical {
+		return l.Verdicts.Refused()
+	}
+	return l.Verdicts.Refused() - l.MonitoredRefusals
+}
+
+// outcomes returns the columns of the browsers' table.
+func outcomes(o stats.Outcomes) []segment {
+	return []segment{
+		{Label: "Challenged", Count: o[policy.Shown]}, {Label: "By script", Count: o[policy.ByScript]},
+		{Label: "Pressed", Count: o[policy.Pressed]}, {Label: "With a pass", Count: o[policy.WithPass]},
+	}
+}
+
+// Periods returns those that the page links to.
+func (*layout) Periods() []struct{ Since, Label string } {
+	return []struct{ Since, Label string }{{"", "since the start"}, {"24h", "24 hours"}, {"7d", "7 days"}, {"30d", "30 days"}}
 }
 
 // verdictCSS returns a class for each verdict, which sets its color.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/caddyrobots/caddy-robots/internal/agent"
+	"github.com/caddyrobots/caddy-robots/internal/display"
 	"github.com/caddyrobots/caddy-robots/internal/policy"
 	"github.com/caddyrobots/caddy-robots/internal/syntax"
 )
@@ -16,20 +17,29 @@ const (
 	maxExampleLength = 100
 )
 
-// card is a scorecard: the counts of one bot at one site.
+// card is a scorecard: the counts of one bot at one site. All refused browsers share one.
 type card struct {
 	bot        *agent.Bot
 	name       string
 	catalogued bool
-
-	verdicts                   Tally
-	bytes, wouldHit, fileReads int64
-	lastFileRead               time.Time
-	delay                      time.Duration
-	busiest                    int64
+	// total covers the process's life, and unsaved what the history has yet to get.
+	total, unsaved counts
 	// minutes counts requests by the minute they began. It keeps several, as a request is counted when it ends.
 	minutes [4]struct{ minute, count int32 }
-	lines   []brokenLine
+}
+
+// counts is what a bot did in some period. Its JSON is a stored format: see docs/formats.md before changing a tag.
+type counts struct {
+	Verdicts     Tally         `json:"verdicts"`
+	FileReads    int64         `json:"file_reads,omitempty"`
+	LastFileRead time.Time     `json:"last_file_read,omitzero"`
+	Delay        time.Duration `json:"delay,omitempty"`
+	// Busiest is its most requests in one minute, which began at the Unix second BusiestAt.
+	Busiest   int64        `json:"busiest,omitempty"`
+	BusiestAt int64        `json:"busiest_at,omitempty"`
+	Lines     []brokenLine `json:"lines,omitempty"`
+	// Only a replay has these.
+	bytes, wouldHit int64
 }
 
 // brokenLine is an entry of a Space-Saving top list. A new line replaces the lowest
@@ -40,68 +50,80 @@ type brokenLine struct {
 }
 
 func (c *card) count(e *Event) {
+	asksForFile, inMinute := policy.AsksForFile(e.Request.Target), int64(0)
+	if !asksForFile {
+		minute := int32(e.Time.Unix() / 60)
+		open := &c.minutes[uint(minute)%uint(len(c.minutes))]
+		if open.minute != minute {
+			open.minute, open.count = minute, 0
+		}
+		open.count++
+		inMinute = int64(open.count)
+	}
+	c.total.count(e, asksForFile, inMinute)
+	c.unsaved.count(e, asksForFile, inMinute)
+}
+
+func (c *counts) count(e *Event, asksForFile bool, inMinute int64) {
 	d := e.Decision
-	c.verdicts[d.Verdict]++
+	c.Verdicts[d.Verdict]++
+	c.Delay = d.Delay
 	if e.WouldHit {
 		c.wouldHit++
 	}
-	if policy.AsksForFile(e.Request.Target) {
-		c.fileReads++
-		c.lastFileRead = e.Time
-		return
+	if asksForFile {
+		c.FileReads, c.LastFileRead = c.FileReads+1, e.Time
 	}
-	c.countMinute(e.Time)
-	if d.Verdict != policy.Banned {
-		c.delay = d.Delay
+	if inMinute > c.Busiest {
+		c.Busiest, c.BusiestAt = inMinute, e.Time.Unix()/60*60
 	}
 	if d.Verdict.Refuses() {
 		c.bytes += e.Bytes
-		if d.Line.Number != 0 {
+		// Browsers' lines are counted apart, and with none of their URLs.
+		if d.Line.Number != 0 && e.Request.Client.Class != agent.Browser {
 			c.countLine(Line{Number: d.Line.Number, AddedBy: d.AddedBy, Text: syntax.Clip(d.Line.Text), Example: e.Request.Target, Count: 1})
 		}
 	}
 }
 
-func (c *card) countMinute(start time.Time) {
-	minute := int32(start.Unix() / 60)
-	open := &c.minutes[uint(minute)%uint(len(c.minutes))]
-	if open.minute != minute {
-		open.minute, open.count = minute, 0
-	}
-	open.count++
-	c.busiest = max(c.busiest, int64(open.count))
-}
-
-func (c *card) countLine(line Line) {
-	for i := range c.lines {
-		if known := &c.lines[i]; known.Number == line.Number && known.Text == line.Text {
+func (c *counts) countLine(line Line) {
+	for i := range c.Lines {
+		if known := &c.Lines[i]; known.Number == line.Number && known.Text == line.Text {
 			known.Count += line.Count
 			known.rank += line.Count
 			return
 		}
 	}
+	if !strings.HasSuffix(line.Example, "…") || len(line.Example) > maxExampleLength+len("…") {
+		line.Example = display.Shorten(line.Example, maxExampleLength)
+	}
 	// Copy the strings, so that they do not keep the file or the request in memory.
-	line.Text, line.Example = strings.Clone(line.Text), strings.Clone(line.Example[:min(len(line.Example), maxExampleLength)])
-	if len(c.lines) < maxLinesPerCard {
-		c.lines = append(c.lines, brokenLine{line, line.Count})
+	line.Text, line.Example = strings.Clone(line.Text), strings.Clone(line.Example)
+	if len(c.Lines) < maxLinesPerCard {
+		c.Lines = append(c.Lines, brokenLine{line, line.Count})
 		return
 	}
-	least := slices.MinFunc(c.lines, func(a, b brokenLine) int { return cmp.Compare(a.rank, b.rank) })
-	c.lines[slices.Index(c.lines, least)] = brokenLine{line, least.rank + line.Count}
+	least := slices.MinFunc(c.Lines, func(a, b brokenLine) int { return cmp.Compare(a.rank, b.rank) })
+	c.Lines[slices.Index(c.Lines, least)] = brokenLine{line, least.rank + line.Count}
+}
+
+func (c *counts) merge(other *counts) {
+	c.Verdicts.add(&other.Verdicts)
+	c.bytes += other.bytes
+	c.wouldHit += other.wouldHit
+	c.FileReads += other.FileReads
+	if other.LastFileRead.After(c.LastFileRead) {
+		c.LastFileRead = other.LastFileRead
+	}
+	if other.Busiest > c.Busiest || c.Busiest == 0 {
+		c.Busiest, c.BusiestAt, c.Delay = other.Busiest, other.BusiestAt, other.Delay
+	}
+	for _, line := range other.Lines {
+		c.countLine(line.Line)
+	}
 }
 
 func (c *card) merge(other *card) {
-	c.verdicts.add(&other.verdicts)
-	c.bytes += other.bytes
-	c.wouldHit += other.wouldHit
-	c.fileReads += other.fileReads
-	if other.lastFileRead.After(c.lastFileRead) {
-		c.lastFileRead = other.lastFileRead
-	}
-	if other.busiest > c.busiest {
-		c.busiest, c.delay = other.busiest, other.delay
-	}
-	for _, line := range other.lines {
-		c.countLine(line.Line)
-	}
+	c.total.merge(&other.total)
+	c.unsaved.merge(&other.unsaved)
 }

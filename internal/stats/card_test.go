@@ -3,15 +3,18 @@ package stats
 import (
 	"testing"
 	"time"
+
+	"github.com/caddyrobots/caddy-robots/internal/policy"
 )
 
 func TestSlowRequestsDoNotHideTheBusiestMinute(t *testing.T) {
 	var c card
 	for n := range 30 {
-		c.countMinute(time.Unix(600, 0))
-		c.countMinute(time.Unix(int64(599-n%2*60), 0))
+		for _, second := range []int{610, 599 - n%2*60} {
+			c.count(&Event{Time: time.Unix(int64(second), 0), Request: new(policy.Request), Decision: new(policy.Decision)})
+		}
 	}
-	if c.busiest != 30 {
-		t.Errorf("got %d", c.busiest)
+	if c.total.Busiest != 30 || c.total.BusiestAt != 600 {
+		t.Errorf("got %d at %d", c.total.Busiest, c.total.BusiestAt)
 	}
 }

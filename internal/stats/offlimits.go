@@ -5,6 +5,7 @@ import (
 	"iter"
 	"maps"
 	"strings"
+	"time"
 
 	"github.com/caddyrobots/caddy-robots/internal/policy"
 	"github.com/caddyrobots/caddy-robots/internal/syntax"
@@ -19,7 +20,10 @@ type Outcomes [policy.Outcomes]int64
 // All yields each outcome's name and count.
 func (o Outcomes) All() iter.Seq2[string, int64] {
 	return func(yield func(string, int64) bool) {
-		for outcome := policy.Shown; outcome < policy.Outcomes && yield(outcome.String(), o[outcome]); outcome++ {
+		for outcome := policy.Shown; outcome < policy.Outcomes; outcome++ {
+			if !yield(outcome.String(), o[outcome]) {
+				return
+			}
 		}
 	}
 }
@@ -30,6 +34,11 @@ func (o Outcomes) Sum() (total int64) {
 		total += count
 	}
 	return total
+}
+
+// Unanswered returns how many got the form and did not send it back: the likely scrapers.
+func (o Outcomes) Unanswered() int64 {
+	return max(0, o[policy.Shown]-o[policy.ByScript]-o[policy.Pressed])
 }
 
 func (o *Outcomes) add(other *Outcomes) {
@@ -77,9 +86,11 @@ func (l *offLimitsLines) of(number int, addedBy, text string) *Outcomes {
 }
 
 // CountOffLimits counts a browser's request for an off-limits URL by its line, beside Count or CountPerson.
-func (c *Collector) CountOffLimits(host string, d *policy.Decision) {
-	s := c.site(host)
+func (c *Collector) CountOffLimits(now time.Time, host string, d *policy.Decision) {
+	s, text := c.site(host), syntax.Clip(d.Line.Text)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.offLimits.of(d.Line.Number, d.AddedBy, syntax.Clip(d.Line.Text))[d.Outcome]++
+	s.timeline.at(now.Unix()).OffLimits++
+	s.total.OffLimits.of(d.Line.Number, d.AddedBy, text)[d.Outcome]++
+	s.unsaved.OffLimits.of(d.Line.Number, d.AddedBy, text)[d.Outcome]++
 }

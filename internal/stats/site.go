@@ -15,6 +15,7 @@ const maxUnlistedPerSite = 1_000
 
 // site is the counts of one host.
 type site struct {
+	// people counts the browsers that passed since countPeople.
 	people atomic.Int64
 	_      [56]byte // padding, to keep people off the cache line that bots write to
 
@@ -24,11 +25,65 @@ type site struct {
 	unlisted     int
 	lastEviction time.Time
 	timeline     timeline
-	offLimits    offLimitsLines
 	monitored    bool
 	evicted      bool
 
-	monitoredRefusals int64
+	// total covers the process's life, and unsaved what the history has yet to get.
+	total, unsaved siteCounts
+}
+
+// siteCounts is what a site counts beside its cards. Its JSON is a stored format: see docs/formats.md before changing a tag.
+type siteCounts struct {
+	People            int64          `json:"people,omitempty"`
+	MonitoredRefusals int64          `json:"monitored_refusals,omitempty"`
+	OffLimits         offLimitsLines `json:"off_limits,omitempty"`
+}
+
+// merge adds other's counts. The lines of another host are not told apart.
+func (c *siteCounts) merge(other *siteCounts, sameHost bool) {
+	c.People += other.People
+	c.MonitoredRefusals += other.MonitoredRefusals
+	for _, line := range other.OffLimits {
+		if !sameHost {
+			line = OffLimitsLine{Outcomes: line.Outcomes}
+		}
+		c.OffLimits.of(line.Number, line.AddedBy, line.Text).add(&line.Outcomes)
+	}
+}
+
+// countPeople takes over the browsers that were counted without the lock, and dates them.
+func (s *site) countPeople(now time.Time) {
+	if count := s.people.Swap(0); count > 0 {
+		s.total.People += count
+		s.unsaved.People += count
+		s.timeline.at(now.Unix()).People += count
+	}
+}
+
+// part returns a copy of the site's counts: the total or, which it then resets, the unsaved.
+func (s *site) part(now time.Time, unsaved bool) *part {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.countPeople(now)
+	p := &part{monitored: s.monitored}
+	if unsaved {
+		p.siteCounts, s.unsaved = s.unsaved, siteCounts{}
+	} else {
+		p.siteCounts.merge(&s.total, true)
+		p.timeline.merge(&s.timeline)
+	}
+	for key, c := range s.cards {
+		card := &partCard{Name: c.name, Class: key.class.String(), bot: c.bot}
+		if unsaved {
+			card.counts, c.unsaved = c.unsaved, counts{}
+		} else {
+			card.merge(&c.total)
+		}
+		if card.Verdicts.Sum() > 0 {
+			p.Cards = append(p.Cards, card)
+		}
+	}
+	return p
 }
 
 type cardKey struct {
@@ -46,9 +101,10 @@ func (s *site) count(e *Event) bool {
 		return false
 	}
 	if s.monitored = e.Monitored; e.Monitored && e.Decision.Verdict.Refuses() {
-		s.monitoredRefusals++
+		s.total.MonitoredRefusals++
+		s.unsaved.MonitoredRefusals++
 	}
-	s.timeline.at(e.Time.Unix())[e.Decision.Verdict]++
+	s.timeline.at(e.Time.Unix()).Verdicts[e.Decision.Verdict]++
 	s.card(e.Time, e.Request.Client).count(e)
 	return true
 }
@@ -98,7 +154,9 @@ func (s *site) evictQuietCards() {
 			keys = append(keys, key)
 		}
 	}
-	slices.SortFunc(keys, func(a, b cardKey) int { return cmp.Compare(s.cards[a].verdicts.Sum(), s.cards[b].verdicts.Sum()) })
+	slices.SortFunc(keys, func(a, b cardKey) int {
+		return cmp.Compare(s.cards[a].total.Verdicts.Sum(), s.cards[b].total.Verdicts.Sum())
+	})
 	for _, key := range keys[:len(keys)/2] {
 		s.otherCard(key.class).merge(s.cards[key])
 		delete(s.cards, key)
@@ -110,9 +168,9 @@ func (s *site) evictQuietCards() {
 func (s *site) requests() int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	total := s.people.Load()
+	total := s.people.Load() + s.total.People
 	for _, c := range s.cards {
-		total += c.verdicts.Sum()
+		total += c.total.Verdicts.Sum()
 	}
 	return total
 }
@@ -124,11 +182,9 @@ func (s *site) mergeInto(other *site) {
 	defer other.mu.Unlock()
 	s.evicted = true
 	other.people.Add(s.people.Load())
-	other.monitoredRefusals += s.monitoredRefusals
+	other.total.merge(&s.total, false)
+	other.unsaved.merge(&s.unsaved, false)
 	other.timeline.merge(&s.timeline)
-	for _, line := range s.offLimits {
-		other.offLimits.of(0, "", "").add(&line.Outcomes)
-	}
 	for key, c := range s.cards {
 		other.otherCard(key.class).merge(c)
 		if key.name != Other {

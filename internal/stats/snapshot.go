@@ -5,12 +5,10 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/caddyrobots/caddy-robots/internal/agent"
 	"github.com/caddyrobots/caddy-robots/internal/grace"
 	"github.com/caddyrobots/caddy-robots/internal/policy"
 )
@@ -23,7 +21,9 @@ type Snapshot struct {
 	// People are the browsers' requests that passed. They are in no other count but Requests.
 	People   int64 `json:"people"`
 	Verdicts Tally `json:"verdicts"`
-	Hosts    int   `json:"hosts"`
+	// RefusedBrowsers is the part of Verdicts that is not the bots'.
+	RefusedBrowsers Tally `json:"refused_browsers"`
+	Hosts           int   `json:"hosts"`
 	// MonitoredHosts are those whose last bot was only monitored.
 	MonitoredHosts int `json:"monitored_hosts"`
 	// MonitoredRefusals are the requests that passed in spite of their verdict.
@@ -36,6 +36,27 @@ type Snapshot struct {
 	// OffLimits is the browsers' requests for off-limits URLs, and OffLimitsLines the lines that had the most.
 	OffLimits      Outcomes        `json:"off_limits"`
 	OffLimitsLines []OffLimitsLine `json:"off_limits_lines"`
+	// Seen are the hosts that the counts are of, in order.
+	Seen []string `json:"-"`
+}
+
+// Browsers returns the number of requests with a browser's header.
+func (s Snapshot) Browsers() int64 { return s.People + s.RefusedBrowsers.Sum() }
+
+// BotRequests returns the number of all other requests.
+func (s Snapshot) BotRequests() int64 { return s.Requests - s.Browsers() }
+
+// BotsRefused returns how many of those were refused.
+func (s Snapshot) BotsRefused() int64 { return s.Verdicts.Refused() - s.RefusedBrowsers.Sum() }
+
+// Peak returns the period with the most requests.
+func (s Snapshot) Peak() (peak Period) {
+	for _, period := range s.Timeline {
+		if period.Requests() > peak.Requests() {
+			peak = period
+		}
+	}
+	return peak
 }
 
 // OnlyMonitored reports whether monitor mode is in use and nothing was really refused.
@@ -73,9 +94,10 @@ type Bot struct {
 	FileReads    int64     `json:"file_reads"`
 	LastFileRead time.Time `json:"last_file_read,omitzero"`
 	// Delay is in seconds.
-	Delay         float64 `json:"delay"`
-	BusiestMinute int64   `json:"busiest_minute"`
-	MostBroken    *Line   `json:"most_broken,omitempty"`
+	Delay         float64   `json:"delay"`
+	BusiestMinute int64     `json:"busiest_minute"`
+	BusiestAt     time.Time `json:"busiest_minute_at,omitzero"`
+	MostBroken    *Line     `json:"most_broken,omitempty"`
 }
 
 // plainBot is a Bot without its JSON methods.
@@ -102,9 +124,6 @@ func (b *Bot) UnmarshalJSON(data []byte) error {
 
 // Label returns the name, or a placeholder if there is none.
 func (b Bot) Label() string {
-	if b.Class == agent.Browser.String() {
-		return "(browsers)"
-	}
 	return cmp.Or(b.Name, "(no name)")
 }
 
@@ -129,98 +148,6 @@ type Line struct {
 
 func mostBrokenFirst(a, b Line) int {
 	return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Number, b.Number), strings.Compare(a.Host, b.Host))
-}
-
-// Snapshot returns the counts of all hosts together.
-func (c *Collector) Snapshot() Snapshot {
-	c.mu.Lock()
-	sites := maps.Clone(c.hosts)
-	c.mu.Unlock()
-	sites[otherHosts] = c.other
-	return summarize(sites, len(sites)-1)
-}
-
-// SnapshotOf returns the counts of one host.
-func (c *Collector) SnapshotOf(host string) Snapshot {
-	sites := map[string]*site{}
-	if s, found := c.sites.Load(host); found {
-		sites[host] = s.(*site)
-	}
-	return summarize(sites, len(sites))
-}
-
-// summary adds up sites into a snapshot.
-type summary struct {
-	Snapshot
-	cards    map[cardKey]*card
-	lines    map[Line]Line // by host, number and text
-	timeline timeline
-}
-
-func summarize(sites map[string]*site, hosts int) Snapshot {
-	sum := summary{Snapshot: Snapshot{Hosts: hosts, Bots: []Bot{}, OffLimitsLines: []OffLimitsLine{}}, cards: map[cardKey]*card{}, lines: map[Line]Line{}}
-	for host, s := range sites {
-		sum.add(host, s)
-	}
-	for key, c := range sum.cards {
-		sum.Verdicts.add(&c.verdicts)
-		sum.Bots = append(sum.Bots, c.scorecard(key.class))
-	}
-	slices.SortFunc(sum.Bots, func(a, b Bot) int {
-		return cmp.Or(cmp.Compare(b.Verdicts.Refused(), a.Verdicts.Refused()), cmp.Compare(b.Requests, a.Requests), strings.Compare(a.Name, b.Name), strings.Compare(a.Class, b.Class))
-	})
-	lines := slices.SortedFunc(maps.Values(sum.lines), mostBrokenFirst)
-	sum.BrokenLines = append([]Line{}, lines[:min(len(lines), maxLinesShown)]...)
-	slices.SortFunc(sum.OffLimitsLines, func(a, b OffLimitsLine) int {
-		return cmp.Or(cmp.Compare(b.Outcomes.Sum(), a.Outcomes.Sum()), cmp.Compare(a.Number, b.Number), strings.Compare(a.Host, b.Host))
-	})
-	sum.OffLimitsLines = sum.OffLimitsLines[:min(len(sum.OffLimitsLines), maxLinesShown)]
-	sum.Requests = sum.People + sum.Verdicts.Sum()
-	sum.Timeline, sum.PeriodSeconds = sum.timeline.contiguous()
-	return sum.Snapshot
-}
-
-func (sum *summary) add(host string, s *site) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	sum.People += s.people.Load()
-	sum.MonitoredRefusals += s.monitoredRefusals
-	sum.timeline.merge(&s.timeline)
-	for _, line := range s.offLimits {
-		line.Host = host
-		sum.OffLimits.add(&line.Outcomes)
-		sum.OffLimitsLines = append(sum.OffLimitsLines, line)
-	}
-	if s.monitored && host != otherHosts {
-		sum.MonitoredHosts++
-	}
-	for key, c := range s.cards {
-		if sum.cards[key] == nil {
-			sum.cards[key] = &card{name: c.name, bot: c.bot}
-		}
-		sum.cards[key].merge(c)
-		for _, line := range c.lines {
-			id := Line{Host: host, Number: line.Number, Text: line.Text}
-			total := sum.lines[id]
-			example := min(cmp.Or(total.Example, line.Example), line.Example) // the same in any order
-			sum.lines[id] = Line{host, line.Number, line.AddedBy, line.Text, example, total.Count + line.Count}
-		}
-	}
-}
-
-func (c *card) scorecard(class agent.Class) Bot {
-	b := Bot{
-		Name: c.name, Class: class.String(), Requests: c.verdicts.Sum(), Verdicts: c.verdicts,
-		BytesSaved: c.bytes, WouldHit: c.wouldHit, FileReads: c.fileReads, LastFileRead: c.lastFileRead.UTC().Truncate(time.Second),
-		Delay: c.delay.Seconds(), BusiestMinute: c.busiest,
-	}
-	if c.bot != nil {
-		b.Purpose, b.Operator, b.SearchEngine = c.bot.Purpose, c.bot.Operator, c.bot.Traits&agent.SearchEngine != 0
-	}
-	if len(c.lines) > 0 {
-		b.MostBroken = new(slices.MinFunc(c.lines, func(a, b brokenLine) int { return mostBrokenFirst(a.Line, b.Line) }).Line)
-	}
-	return b
 }
 
 // Status is the state of a running server.

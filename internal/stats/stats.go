@@ -65,6 +65,32 @@ func IsPerson(r *policy.Request, d *policy.Decision) bool {
 // CountPerson counts a browser's request that passed.
 func (c *Collector) CountPerson(host string) { c.site(host).people.Add(1) }
 
+// CountPersonAt is CountPerson for a request of a log, which is not happening now.
+func (c *Collector) CountPersonAt(when time.Time, host string) {
+	s := c.site(host)
+	s.people.Add(1)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.countPeople(when)
+}
+
+// parts returns the counts of each host that is wanted. See site.part.
+func (c *Collector) parts(now time.Time, wanted func(host string) bool, unsaved bool) map[string]*part {
+	c.mu.Lock()
+	sites := maps.Clone(c.hosts)
+	c.mu.Unlock()
+	sites[otherHosts] = c.other
+	parts := map[string]*part{}
+	for host, s := range sites {
+		if wanted(host) {
+			if p := s.part(now, unsaved); p.requests() > 0 {
+				parts[host] = p
+			}
+		}
+	}
+	return parts
+}
+
 // Count counts any other request.
 func (c *Collector) Count(host string, e *Event) {
 	if !c.site(host).count(e) {

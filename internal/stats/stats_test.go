@@ -32,7 +32,7 @@ func TestAFloodIsBoundedAndHidesNoOffender(t *testing.T) {
 			}
 			time.Sleep(time.Second)
 		}
-		all := c.Snapshot()
+		all := c.Snapshot(Query{AllHosts: true})
 		var inTimeline int64
 		for _, period := range all.Timeline {
 			inTimeline += period.Verdicts.Sum()
@@ -43,10 +43,10 @@ func TestAFloodIsBoundedAndHidesNoOffender(t *testing.T) {
 		if all.Hosts > maxSites || len(all.Bots) > maxUnlistedPerSite+2 || len(all.Timeline) > maxPeriods {
 			t.Errorf("%d hosts, %d bots, %d periods", all.Hosts, len(all.Bots), len(all.Timeline))
 		}
-		if late := c.SnapshotOf("late.example"); late.Requests < rounds/2-60 {
+		if late := c.Snapshot(Query{Host: "late.example"}); late.Requests < rounds/2-60 {
 			t.Errorf("the late host has %d requests", late.Requests)
 		}
-		if late := c.SnapshotOf("example.org").Bots[1]; late.Name != "LateBot" || late.Requests < rounds/2-60 || late.MostBroken.Number != 1 {
+		if late := c.Snapshot(Query{Host: "example.org"}).Bots[1]; late.Name != "LateBot" || late.Requests < rounds/2-60 || late.MostBroken.Number != 1 {
 			t.Errorf("got %+v", late)
 		}
 	})

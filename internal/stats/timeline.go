@@ -56,11 +56,15 @@ func (t *Tally) UnmarshalJSON(data []byte) error {
 	return err
 }
 
-const maxPeriods = 120
+const (
+	maxPeriods = 120
+	// hourLevel is the level at which a period is an hour.
+	hourLevel = 3
+)
 
-// timeline is a tally for each period. As it grows, its periods get longer.
+// timeline is the counts of each period. As it grows, its periods get longer.
 type timeline struct {
-	periods map[int64]*Tally // by the Unix second at which they start
+	periods map[int64]*Period // by the Unix second at which they start
 	level   int
 }
 
@@ -74,19 +78,19 @@ func periodSeconds(level int) int64 {
 	return 7 * day << (level - len(steps))
 }
 
-func (t *timeline) at(second int64) *Tally {
+func (t *timeline) at(second int64) *Period {
 	start := second - second%periodSeconds(t.level)
-	if tally := t.periods[start]; tally != nil {
-		return tally
+	if period := t.periods[start]; period != nil {
+		return period
 	}
 	if len(t.periods) >= maxPeriods {
 		t.coarsen()
 		return t.at(second)
 	}
 	if t.periods == nil {
-		t.periods = map[int64]*Tally{}
+		t.periods = map[int64]*Period{}
 	}
-	t.periods[start] = new(Tally)
+	t.periods[start] = new(Period)
 	return t.periods[start]
 }
 
@@ -100,15 +104,27 @@ func (t *timeline) merge(other *timeline) {
 	for t.level < other.level {
 		t.coarsen()
 	}
-	for start, tally := range other.periods {
-		t.at(start).add(tally)
+	for start, period := range other.periods {
+		t.at(start).add(period)
 	}
 }
 
-// Period is the bots' requests in a stretch of time.
+// Period is the requests in a stretch of time.
 type Period struct {
 	Start    time.Time `json:"start"`
 	Verdicts Tally     `json:"verdicts"`
+	// People are the browsers' requests that passed, and OffLimits theirs for off-limits URLs, passed or not.
+	People    int64 `json:"people"`
+	OffLimits int64 `json:"off_limits"`
+}
+
+// Requests returns the number of all requests.
+func (p Period) Requests() int64 { return p.Verdicts.Sum() + p.People }
+
+func (p *Period) add(other *Period) {
+	p.Verdicts.add(&other.Verdicts)
+	p.People += other.People
+	p.OffLimits += other.OffLimits
 }
 
 // contiguous returns the periods from first to last, including empty ones, and their length.
@@ -123,7 +139,8 @@ func (t *timeline) contiguous() (periods []Period, seconds int64) {
 		return t.contiguous()
 	}
 	for start := first; start <= last; start += step {
-		periods = append(periods, Period{time.Unix(start, 0).UTC(), *t.at(start)})
+		t.at(start).Start = time.Unix(start, 0).UTC()
+		periods = append(periods, *t.at(start))
 	}
 	return periods, step
 }

@@ -74,6 +74,19 @@ func (m *Memory) Strike(now time.Time, key Key, limit Limit, reached func()) {
 	}
 }
 
+// Strikes returns how many strikes still count, and changes nothing.
+func (m *Memory) Strikes(now time.Time, key Key, within time.Duration) (count int) {
+	m.strikes.update(key, func(old tally) (tally, bool) {
+		for _, b := range old {
+			if steady(now)-b.start < int64(within) {
+				count += b.count
+			}
+		}
+		return old, false
+	})
+	return count
+}
+
 // Warnings remembers which turn each client was last told to wait for.
 type Warnings struct{ turns tiers[int64] }
 

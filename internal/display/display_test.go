@@ -1,0 +1,14 @@
+package display
+
+import "testing"
+
+func TestShortenCutsBetweenCharacters(t *testing.T) {
+	for text, want := range map[string]string{
+		"/abcdefg": "/abcdefg", "/abcdefgh": "/abcdefg…", "/abcdefé": "/abcdef…", "/abcde%20": "/abcde…", "/abcd%C3%A9": "/abcd…",
+		"/%E2%82%AC": "/…", "/a%C3%A9b": "/a%C3%A9…", "%%%%%%%%%": "%%%%%%%…",
+	} {
+		if got := Shorten(text, 8); got != want {
+			t.Errorf("%s: got %s, want %s", text, got, want)
+		}
+	}
+}

@@ -1,0 +1,89 @@
+package replay
+
+import (
+	"fmt"
+	"maps"
+	"math/bits"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/caddyrobots/caddy-robots/internal/origin"
+)
+
+// Addresses tells where the browsers' requests for off-limits URLs came from.
+type Addresses struct {
+	OffLimitsAddresses int64 `json:"off_limits_addresses"`
+	// SeenOnce is those of them with no other browser's request in the log. A person's browser makes many.
+	SeenOnce int64 `json:"off_limits_addresses_seen_once"`
+}
+
+// maxAddresses bounds the memory to about 20 MiB.
+const maxAddresses = 500_000
+
+// addressCounter counts the browsers' addresses. Past maxAddresses it keeps a sample of them, chosen by hash.
+type addressCounter struct {
+	seen map[uint64]addressSeen
+	// The sample is one address in 2 to the power of thinned.
+	thinned int
+	// These count all requests, by what they have for an address.
+	public, private, hashed, missing int64
+}
+
+type addressSeen struct{ again, offLimits bool }
+
+// classify notes what kind of address a request has.
+func (c *addressCounter) classify(address string) {
+	switch ip := origin.ParseIP(address); {
+	case address == "" || address == "-":
+		c.missing++
+	case !ip.IsValid():
+		c.hashed++
+	case origin.AddressOf(ip).Doubtful:
+		c.private++
+	default:
+		c.public++
+	}
+}
+
+func (c *addressCounter) add(address string, offLimits bool) {
+	hash := xxhash.Sum64String(address)
+	if address == "" || address == "-" || bits.TrailingZeros64(hash) < c.thinned {
+		return
+	}
+	if c.seen == nil {
+		c.seen = map[uint64]addressSeen{}
+	}
+	last, again := c.seen[hash]
+	if c.seen[hash] = (addressSeen{again, last.offLimits || offLimits}); len(c.seen) > maxAddresses {
+		c.thinned++
+		maps.DeleteFunc(c.seen, func(hash uint64, _ addressSeen) bool { return bits.TrailingZeros64(hash) < c.thinned })
+	}
+}
+
+func (c *addressCounter) count() (a Addresses) {
+	for _, seen := range c.seen {
+		if seen.offLimits {
+			if a.OffLimitsAddresses += 1 << c.thinned; !seen.again {
+				a.SeenOnce += 1 << c.thinned
+			}
+		}
+	}
+	return a
+}
+
+// caveats says what the log's addresses do to the figures, where most are not the clients' own.
+func (c *addressCounter) caveats() (caveats []string) {
+	const shareClocks = " A search engine, fetcher or tool then has one clock for all its addresses, so it can look too fast."
+	switch half := (c.public + c.private + c.hashed + c.missing) / 2; {
+	case c.missing > half:
+		caveats = append(caveats, "The log has no client addresses, so none are counted."+shareClocks)
+	case c.hashed > half:
+		caveats = append(caveats, "The log's addresses are hashed or are names. They are counted, but their networks are unknown."+shareClocks)
+	case c.private > half:
+		caveats = append(caveats, "The log's addresses are private, and so probably a proxy's. The counts of addresses then say nothing."+shareClocks)
+	}
+	if c.thinned > 0 {
+		caveats = append(caveats, fmt.Sprintf("The counts of addresses are estimates, from one address in %d.", 1<<c.thinned))
+	}
+	return caveats
+}

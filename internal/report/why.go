@@ -1,0 +1,95 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/caddyrobots/caddy-robots/internal/agent"
+	"github.com/caddyrobots/caddy-robots/internal/ban"
+	"github.com/caddyrobots/caddy-robots/internal/grace"
+	"github.com/caddyrobots/caddy-robots/internal/stats"
+	"github.com/caddyrobots/caddy-robots/internal/store"
+)
+
+// Why is what a server knows of one bot or address. Its JSON is public: see docs/watching.md.
+type Why struct {
+	Bot         string          `json:"bot,omitempty"`
+	Address     string          `json:"address,omitempty"`
+	Standings   []Standing      `json:"clients,omitempty"`
+	Scorecards  []stats.Bot     `json:"scorecards,omitempty"`
+	BrokenLines []stats.Line    `json:"broken_lines"`
+	Refusals    []stats.Refusal `json:"refusals"`
+	Strikes     []Strikes       `json:"strikes,omitempty"`
+	// Bans are the newest of BanCount.
+	Bans     []ban.Entry    `json:"bans"`
+	BanCount int            `json:"active_bans"`
+	Grace    []grace.Period `json:"grace"`
+}
+
+// Standing is how a site's file binds a client.
+type Standing struct {
+	Host  string `json:"host"`
+	Bot   string `json:"bot"`
+	Class string `json:"class"`
+	Group string `json:"group"`
+	// Delay is in seconds.
+	Delay float64 `json:"delay"`
+	// FileUnknown is set if the server holds no file of the host.
+	FileUnknown bool `json:"no_file,omitempty"`
+}
+
+// Binding says in words what binds the client.
+func (s Standing) Binding() string {
+	switch {
+	case s.Class == agent.Browser.String():
+		return "no group binds a browser; only challenge, a trap or a ban can stop it"
+	case s.FileUnknown:
+		return "no robots.txt is loaded for this host"
+	case s.Group == "":
+		return "no group of the file binds it"
+	case s.Delay > 0:
+		return fmt.Sprintf("bound by the group %s, with a delay of %g s", s.Group, s.Delay)
+	}
+	return "bound by the group " + s.Group
+}
+
+// Strikes is how near a client is to a ban.
+type Strikes struct {
+	Host    string `json:"host"`
+	Bot     string `json:"bot"`
+	Network string `json:"network"`
+	Count   int    `json:"count"`
+	After   int    `json:"ban_after"`
+}
+
+// Name returns whom it is about.
+func (w *Why) Name() string {
+	if w.Bot != "" && w.Address != "" {
+		return w.Bot + " at " + w.Address
+	}
+	return w.Bot + w.Address
+}
+
+// AddStanding adds one that is new.
+func (w *Why) AddStanding(s Standing) {
+	if !slices.Contains(w.Standings, s) {
+		w.Standings = append(w.Standings, s)
+	}
+}
+
+// AddStrikes adds those of a subject that is new, and has some.
+func (w *Why) AddStrikes(subject ban.Subject, count int, limit store.Limit) {
+	if s := (Strikes{subject.Host, subject.Bot, subject.Where(), count, limit.After}); count > 0 && !slices.Contains(w.Strikes, s) {
+		w.Strikes = append(w.Strikes, s)
+	}
+}
+
+// SetGrace keeps the periods that are for the groups of its standings.
+func (w *Why) SetGrace(running []grace.Period) {
+	w.Grace = slices.DeleteFunc(slices.Clone(running), func(p grace.Period) bool {
+		return !slices.ContainsFunc(w.Standings, func(s Standing) bool {
+			return (s.Host == p.Host || s.Host == ban.Any) && slices.ContainsFunc(p.Groups, func(name string) bool { return strings.EqualFold(name, s.Group) })
+		})
+	})
+}

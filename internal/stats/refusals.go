@@ -1,0 +1,125 @@
+package stats
+
+import (
+	"hash/maphash"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/caddyrobots/caddy-robots/internal/agent"
+	"github.com/caddyrobots/caddy-robots/internal/display"
+	"github.com/caddyrobots/caddy-robots/internal/lru"
+	"github.com/caddyrobots/caddy-robots/internal/origin"
+)
+
+const (
+	maxRefusedClients = 5_000
+	refusalsPerClient = 5
+	maxRefusedURL     = 200
+)
+
+// Refusal is one refused request.
+type Refusal struct {
+	Time    time.Time `json:"time"`
+	Host    string    `json:"host"`
+	Bot     string    `json:"bot"`
+	Address string    `json:"address"`
+	URL     string    `json:"url"`
+	Verdict string    `json:"verdict"`
+	Line    int       `json:"line,omitempty"`
+	AddedBy string    `json:"added_by,omitempty"`
+	Rule    string    `json:"rule,omitempty"`
+	// Monitored is set if the request passed all the same.
+	Monitored bool `json:"monitored,omitempty"`
+
+	// These tell whose strikes it counted towards.
+	Client   agent.Client    `json:"-"`
+	Identity origin.Identity `json:"-"`
+}
+
+// Refusals holds the latest refusals of each client, in memory only. It is safe for concurrent use.
+type Refusals struct {
+	seed maphash.Seed
+	// Apart, so that a flood of scrapers does not push out the bots.
+	browsers, bots *lru.Table[uint64, *latest]
+}
+
+// latest is a ring of one client's refusals. It is written in place, as a flood is mostly refusals.
+type latest struct {
+	mu    sync.Mutex
+	ring  [refusalsPerClient]Refusal
+	count int
+}
+
+// NewRefusals returns an empty table.
+func NewRefusals() *Refusals {
+	return &Refusals{maphash.MakeSeed(), lru.New[uint64, *latest](maxRefusedClients), lru.New[uint64, *latest](maxRefusedClients)}
+}
+
+// Add notes a refused request from an address.
+func (r *Refusals) Add(address string, e *Event) {
+	request, d, table := e.Request, e.Decision, r.bots
+	if request.Client.Class == agent.Browser {
+		table = r.browsers
+	}
+	key := maphash.Comparable(r.seed, [...]string{request.Host, request.Client.Name, address})
+	l, found := table.Get(key)
+	if !found {
+		l = new(latest)
+		table.Put(key, l)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	last, next := &l.ring[(l.count+refusalsPerClient-1)%refusalsPerClient], &l.ring[l.count%refusalsPerClient]
+	*next = Refusal{
+		Time: e.Time, Host: copyOf(request.Host, last.Host), Bot: copyOf(request.Client.Name, last.Bot), Address: copyOf(address, last.Address),
+		URL: copyOf(display.Shorten(request.Target, maxRefusedURL), last.URL), Verdict: d.Verdict.String(), Line: d.Line.Number, AddedBy: d.AddedBy,
+		Rule: copyOf(d.Rule(), last.Rule), Monitored: e.Monitored, Client: request.Client, Identity: d.Identity,
+	}
+	next.Client.Name = next.Bot
+	l.count++
+}
+
+// copyOf returns a copy that keeps no request or file in memory: the last one, if that is the same.
+func copyOf(text, last string) string {
+	if text == last {
+		return last
+	}
+	return strings.Clone(text)
+}
+
+// Latest returns at most limit of the refusals that are wanted, newest first.
+func (r *Refusals) Latest(wanted func(*Refusal) bool, limit int) []Refusal {
+	found := []Refusal{}
+	for _, l := range append(r.browsers.Values(), r.bots.Values()...) {
+		l.mu.Lock()
+		for age := range min(l.count, refusalsPerClient) {
+			if refusal := &l.ring[(l.count-1-age)%refusalsPerClient]; wanted(refusal) {
+				found = append(found, *refusal)
+			}
+		}
+		l.mu.Unlock()
+	}
+	slices.SortStableFunc(found, func(a, b Refusal) int { return b.Time.Compare(a.Time) })
+	found = found[:min(len(found), limit)]
+	for i := range found {
+		found[i].Time = found[i].Time.UTC().Truncate(time.Second)
+	}
+	return found
+}
+
+// LinesOf returns the lines that some refusals broke, the most broken first.
+func LinesOf(refusals []Refusal) []Line {
+	lines := []Line{}
+	for _, r := range refusals {
+		i := slices.IndexFunc(lines, func(l Line) bool { return l.Host == r.Host && l.Number == r.Line && l.Text == r.Rule })
+		if i >= 0 {
+			lines[i].Count++
+		} else if r.Line != 0 {
+			lines = append(lines, Line{r.Host, r.Line, r.AddedBy, r.Rule, r.URL, 1})
+		}
+	}
+	slices.SortFunc(lines, mostBrokenFirst)
+	return lines
+}
