@@ -1,4 +1,5 @@
-// Package accesslog reads Caddy's JSON access logs, and the combined format of nginx and Apache.
+// Package accesslog reads Caddy's JSON access logs, and the combined format of nginx and Apache,
+// by themselves or as journalctl, syslog, Docker and Kubernetes wrap them.
 package accesslog
 
 import (
@@ -6,6 +7,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 	"time"
@@ -35,7 +37,8 @@ type Entry struct {
 
 // The reasons that a line gives no entry.
 var (
-	// ErrNoRequest is for a line that parses but is not a request, such as a bad handshake.
+	// ErrNoRequest is for a line that parses but is not a request, such as a bad handshake,
+	// and for another program's line in a journal.
 	ErrNoRequest = errors.New("it is no request")
 	ErrNoAgent   = errors.New("it has no User-Agent")
 	errFormat    = errors.New("it is neither Caddy's JSON nor the combined format")
@@ -43,6 +46,8 @@ var (
 	errBareCR    = errors.New("it holds a carriage return: expected lines that end in LF or CRLF")
 	errTime      = errors.New("its time cannot be read")
 	errTooLong   = errors.New("it is longer than 256 KiB")
+	// errDamaged is for a line that starts as an access line, so is not another program's.
+	errDamaged = fmt.Errorf("%w: it is cut short or damaged", errFormat)
 )
 
 const maxLineLength = 256 << 10
@@ -57,14 +62,35 @@ func (p *parser) parse(line string) (e Entry, err error) {
 	if strings.IndexByte(line, '\r') >= 0 {
 		return e, errBareCR // or lines that end in CR would be read as one
 	}
-	if strings.HasPrefix(line, "{") {
-		e, err = p.parseJSON(line)
-	} else if e, err = parseCombined(line); err != nil && strings.Contains(line, "\thandled request\t") {
-		err = errConsole
-	}
+	e, err = p.parseMessage(line, 0)
 	e.Size = len(line)
 	if year := e.Logged.Year(); err == nil && (year < 1980 || year > 2200) {
 		return e, errTime
+	}
+	return e, err
+}
+
+// parseMessage reads what is left of a line when so many wrappers have been taken off.
+func (p *parser) parseMessage(text string, wrappers int) (e Entry, err error) {
+	if wrappers > maxWrappers {
+		return e, errFormat
+	}
+	text = removeColour(text)
+	if message, found := cutPrefix(text); found {
+		return p.parseMessage(message, wrappers+1)
+	}
+	if strings.HasPrefix(text, "{") {
+		e, err = p.parseJSON(text, wrappers)
+	} else {
+		e, err = parseCombined(text)
+	}
+	switch {
+	case !errors.Is(err, errFormat) || errors.Is(err, errDamaged):
+		return e, err
+	case strings.Contains(text, "\thandled request\t"):
+		return e, errConsole
+	case wrappers > 0 || notice.MatchString(text):
+		return e, ErrNoRequest
 	}
 	return e, err
 }

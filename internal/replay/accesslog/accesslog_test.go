@@ -19,8 +19,9 @@ const (
 		`"method":"GET","host":"example.org","uri":"/a?b","headers":{"User-Agent":["AcmeBot/1"]}},"duration":0.5,"size":512,"status":200}`
 )
 
+func edit(line string, pairs ...string) string { return strings.NewReplacer(pairs...).Replace(line) }
+
 func TestEachFormatGivesTheRequest(t *testing.T) {
-	edit := func(line string, pairs ...string) string { return strings.NewReplacer(pairs...).Replace(line) }
 	for line, differs := range map[string]func(*Entry){
 		combined:                                               func(*Entry) {},
 		combined + ` "198.51.100.1"`:                           func(*Entry) {},
@@ -36,7 +37,13 @@ func TestEachFormatGivesTheRequest(t *testing.T) {
 		edit(combined, "Acme", `\"\x22\\é`):                    func(e *Entry) { e.Agent = `""\éBot/1` },
 		edit(combined, "/a?b", `/\xC3\xA9`):                    func(e *Entry) { e.Target = "/é" },
 		edit(combined, "192.0.2.1", "::1"):                     func(e *Entry) { e.Address = "::1" },
+		edit(combined, " ", "  "):                              func(*Entry) {},
+		edit(combined, " - - ", "\t-\t-\t", `] `, "]\t", `" `, "\"\t", "200 ", "200\t"): func(*Entry) {},
+		edit(combined, "200", "\x1b[32m200\x1b[0m"):                                     func(*Entry) {},
+		edit(combined, "- - [", "ann - ["):                                              func(*Entry) {},
+		edit(combined, "- - [", "- a.example 198.51.100.1 - [b] ["):                     func(e *Entry) { e.Authorized = true },
 
+		edit(caddy, `["AcmeBot/1"]`, `"AcmeBot/1","Cookie":"REDACTED"`): nil,
 		caddy:                       nil,
 		edit(caddy, ":0.5", ":500"): nil,
 		edit(caddy, "1772452805.5", "1772452805500", ":0.5", ":500000000"):          nil,
@@ -134,6 +141,12 @@ func FuzzAccessLog(f *testing.F) {
 	f.Add(combined)
 	f.Add(`a:1 b - c [02/Mar/2026:13:00:05 +0100] "GET http://a/\x22" 301 - "\"" "\\"`)
 	f.Add(caddy)
+	f.Add(combined + ` "unknown, [2001:db8::1]:80" 0.001`)
+	f.Add(edit(caddy, `["AcmeBot/1"]`, `"REDACTED"`, "remote_ip", "remote_addr"))
+	for _, wrap := range wrappers() {
+		f.Add(wrap(combined))
+		f.Add(wrap(caddy))
+	}
 	f.Fuzz(func(t *testing.T, line string) {
 		e, err := new(parser).parse(line)
 		if took := e.Logged.Sub(e.Start); err == nil && (e.Target == "" || e.Bytes < 0 || took < 0 || took > 24*time.Hour) {

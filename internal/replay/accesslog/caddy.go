@@ -3,6 +3,7 @@ package accesslog
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"math"
 	"strconv"
 	"strings"
@@ -10,6 +11,7 @@ import (
 )
 
 type caddyLine struct {
+	envelope
 	Logger   string
 	TS       json.RawMessage
 	Duration json.RawMessage
@@ -18,35 +20,59 @@ type caddyLine struct {
 	Request  struct {
 		RemoteIP          string `json:"remote_ip"`
 		ClientIP          string `json:"client_ip"`
+		RemoteAddr        string `json:"remote_addr"` // before Caddy 2.5
 		Method, Host, URI string
 		Headers           *struct {
-			UserAgent     []string `json:"User-Agent"`
-			Authorization []string
+			UserAgent     header `json:"User-Agent"`
+			Authorization json.RawMessage
 		}
 	}
 }
 
-func (p *parser) parseJSON(text string) (e Entry, err error) {
+// header is a header's first value. A log filter may have put a string in place of the list.
+type header string
+
+func (h *header) UnmarshalJSON(data []byte) error {
+	var first [1]string
+	if json.Unmarshal(data, &first) != nil {
+		_ = json.Unmarshal(data, &first[0]) // anything else is no value
+	}
+	*h = header(first[0])
+	return nil
+}
+
+// isHidden reports whether a log filter left only a mark, or the eight digits of its hash.
+func (h header) isHidden() bool {
+	return len(h) == 8 && strings.Trim(string(h), "0123456789abcdef") == "" || strings.EqualFold(strings.Trim(string(h), "[]<>*"), "redacted")
+}
+
+func (p *parser) parseJSON(text string, wrappers int) (e Entry, err error) {
 	var line caddyLine
-	if json.Unmarshal([]byte(text), &line) != nil {
+	// A field of another type is left empty: filters and Caddy's other logs write such fields.
+	if _, isBroken := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), &line)); isBroken {
+		if strings.Contains(text, `"http.log.access`) {
+			return e, errDamaged
+		}
 		return e, errFormat
+	}
+	if line.Request.URI == "" && line.TS == nil {
+		if message, found := line.content(); found {
+			return p.parseMessage(message, wrappers+1)
+		}
 	}
 	r := line.Request
 	// The error log repeats a request that the access log has too.
 	switch isOtherLog := line.Logger != "" && !strings.HasPrefix(line.Logger, "http.log.access"); {
 	case isOtherLog || r.URI == "*" || r.URI == "" && line.TS != nil:
 		return e, ErrNoRequest
-	case r.URI == "":
+	case r.URI == "" || line.TS == nil && line.Logger == "":
 		return e, errFormat
-	case r.Headers == nil:
+	case r.Headers == nil || r.Headers.UserAgent.isHidden():
 		return e, ErrNoAgent
 	}
 	e = Entry{
-		Host: r.Host, Address: cmp.Or(r.ClientIP, r.RemoteIP), Method: r.Method, Target: r.URI,
-		Bytes: min(max(line.Size, 0), 1<<47), Status: line.Status, Authorized: r.Headers.Authorization != nil,
-	}
-	if len(r.Headers.UserAgent) > 0 {
-		e.Agent = r.Headers.UserAgent[0]
+		Host: r.Host, Address: cmp.Or(r.ClientIP, r.RemoteIP, withoutPort(r.RemoteAddr)), Method: r.Method, Target: r.URI, Agent: string(r.Headers.UserAgent),
+		Bytes: min(max(line.Size, 0), 1<<47), Status: line.Status, Authorized: r.Headers.Authorization != nil && string(r.Headers.Authorization) != "null",
 	}
 	if e.Logged, err = parseTime(strings.Trim(string(line.TS), `"`)); err != nil {
 		return e, err

@@ -12,26 +12,24 @@ const combinedTime = "02/Jan/2006:15:04:05 -0700"
 //
 //	address ident user [time] "request" status bytes "referer" "user agent"
 func parseCombined(line string) (e Entry, err error) {
-	head, rest, _ := strings.Cut(line, " [")
-	stamp, rest, _ := strings.Cut(rest, "] ")
-	request, rest, ok := cutQuoted(rest)
-	if !ok {
+	head, stamp, rest := cutTime(line)
+	if !e.readHead(head) || strings.Count(stamp, ":") != 3 {
 		return e, errFormat
 	}
-	if e.Logged, err = time.ParseInLocation(combinedTime, stamp, time.UTC); err != nil {
+	if e.Logged, err = time.ParseInLocation(combinedTime, strings.ReplaceAll(stamp, "\t", " "), time.UTC); err != nil {
 		return e, errTime
 	}
 	e.Start, e.Imprecision = e.Logged, time.Second
-	e.readHead(head)
 
-	status, rest, _ := strings.Cut(rest, " ")
-	size, rest, _ := strings.Cut(rest, " ")
-	if e.Status, err = strconv.Atoi(status); err != nil || size == "" {
-		return e, errFormat
+	request, rest, ok := cutQuoted(rest)
+	status, rest := cutWord(rest)
+	size, rest := cutWord(rest)
+	if e.Status, err = strconv.Atoi(status); err != nil || !ok || size == "" {
+		return e, errDamaged
 	}
 	if size != "-" {
 		if e.Bytes, err = strconv.ParseInt(size, 10, 48); err != nil || e.Bytes < 0 {
-			return e, errFormat
+			return e, errDamaged
 		}
 	}
 	if !strings.HasPrefix(rest, `"`) {
@@ -39,8 +37,9 @@ func parseCombined(line string) (e Entry, err error) {
 	}
 	_, rest, _ = cutQuoted(rest)
 	if e.Agent, rest, ok = cutQuoted(rest); !ok {
-		return e, errFormat
+		return e, errDamaged
 	}
+	e.Address = forwardedClient(e.Address, rest)
 	// Apache logs when a request began, and nginx when it ended.
 	took, known := requestTime(rest)
 	e.Start, e.Untimed = e.Start.Add(-took), !known
@@ -50,26 +49,67 @@ func parseCombined(line string) (e Entry, err error) {
 	return e, e.readRequest(request)
 }
 
-// readHead reads the host, address and user. It starts from the right, as syslog and Docker add a prefix.
-func (e *Entry) readHead(head string) {
-	if ident := strings.LastIndex(head, " - "); ident >= 0 {
-		head, e.Authorized = strings.TrimSuffix(head[:ident], " -"), head[ident:] != " - -"
-	} else {
-		head, _, _ = strings.Cut(head, " ")
-	}
-	head, e.Address = cutLastWord(head)
-	for strings.HasSuffix(head, ",") { // X-Forwarded-For
-		head, e.Address = cutLastWord(head[:len(head)-1])
-	}
-	_, host := cutLastWord(head)
-	if name, port, _ := strings.Cut(host, ":"); strings.Contains(name, ".") && isDigits(port) && !strings.HasSuffix(host, ":") {
-		e.Host = host
+// cutTime cuts a line around the brackets that come before its request. A user's name may hold brackets too.
+func cutTime(line string) (head, stamp, rest string) {
+	for rest = line; ; {
+		_, after, found := strings.Cut(rest, "]")
+		if !found {
+			return "", "", ""
+		}
+		if rest = skipSpace(after); strings.HasPrefix(rest, `"`) {
+			head = line[:len(line)-len(after)-1]
+			open := strings.LastIndexByte(head, '[')
+			return head[:max(open, 0)], head[open+1:], rest
+		}
 	}
 }
 
-func cutLastWord(text string) (rest, word string) {
-	space := strings.LastIndexByte(text, ' ')
-	return text[:max(space, 0)], text[space+1:]
+// readHead reads the host, address and user. It refuses more words before them, which may be quoting a client.
+func (e *Entry) readHead(head string) bool {
+	first, rest := cutAddresses(head)
+	ident, user := cutAddresses(rest)
+	if next, after := cutWord(user); ident != "-" && next == "-" && after != "" {
+		if isHost(first) {
+			e.Host = first
+		}
+		first, ident, user = ident, next, after
+	}
+	e.Address = first
+	e.Authorized = strings.Trim(user, "- \t") != ""
+	_, more := cutWord(user)
+	return user != "" && (ident == "-" || more == "")
+}
+
+// cutAddresses cuts off a word, or a list such as X-Forwarded-For, of which it returns the first.
+func cutAddresses(text string) (first, rest string) {
+	first, rest = cutWord(text)
+	for word := first; strings.HasSuffix(word, ","); {
+		word, rest = cutWord(rest)
+	}
+	first, _, _ = strings.Cut(first, ",")
+	return first, rest
+}
+
+func isHost(word string) bool {
+	name, port, _ := strings.Cut(word, ":")
+	return strings.Contains(name, ".") && !strings.ContainsAny(name, "/[|") && isDigits(port) && !strings.HasSuffix(word, ":")
+}
+
+// cutWord returns the word at the start of text, and what follows its spaces or tabs.
+func cutWord(text string) (word, rest string) {
+	for i := range len(text) {
+		if text[i] == ' ' || text[i] == '\t' {
+			return text[:i], skipSpace(text[i:])
+		}
+	}
+	return text, ""
+}
+
+func skipSpace(text string) string {
+	for text != "" && (text[0] == ' ' || text[0] == '\t') {
+		text = text[1:]
+	}
+	return text
 }
 
 func isDigits(text string) bool { return strings.Trim(text, "0123456789") == "" }
@@ -87,9 +127,9 @@ func requestTime(fields string) (_ time.Duration, found bool) {
 }
 
 func (e *Entry) readRequest(request string) error {
-	e.Method, e.Target, _ = strings.Cut(request, " ")
+	e.Method, e.Target = cutWord(request)
 	if end := strings.LastIndex(e.Target, " HTTP/"); end >= 0 {
-		e.Target = e.Target[:end]
+		e.Target = strings.TrimRight(e.Target[:end], " ")
 	}
 	if !strings.HasPrefix(e.Target, "/") && !strings.Contains(e.Target, "://") {
 		return ErrNoRequest
@@ -97,7 +137,7 @@ func (e *Entry) readRequest(request string) error {
 	return nil
 }
 
-// cutQuoted returns the quoted field at the start of text, and what follows its space.
+// cutQuoted returns the quoted field at the start of text, and what follows its spaces.
 func cutQuoted(text string) (field, rest string, ok bool) {
 	text, ok = strings.CutPrefix(text, `"`)
 	end := strings.IndexByte(text, '"')
@@ -105,7 +145,7 @@ func cutQuoted(text string) (field, rest string, ok bool) {
 		return "", "", false
 	}
 	if strings.IndexByte(text[:end], '\\') < 0 {
-		return text[:end], strings.TrimPrefix(text[end+1:], " "), true
+		return text[:end], skipSpace(text[end+1:]), true
 	}
 	// nginx writes \x22 for a quote, and Apache \". Both are Go's escapes.
 	var unescaped strings.Builder
@@ -117,5 +157,5 @@ func cutQuoted(text string) (field, rest string, ok bool) {
 		unescaped.WriteByte(byte(value))
 		text = tail
 	}
-	return unescaped.String(), strings.TrimPrefix(strings.TrimPrefix(text, `"`), " "), text != ""
+	return unescaped.String(), skipSpace(strings.TrimPrefix(text, `"`)), text != ""
 }

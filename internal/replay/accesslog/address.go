@@ -1,0 +1,55 @@
+package accesslog
+
+import (
+	"net"
+	"net/netip"
+	"strings"
+)
+
+// sharedRange is private too: Tailscale and some clusters put their proxies in it.
+var sharedRange = netip.MustParsePrefix("100.64.0.0/10")
+
+// parseAddress reads an address with or without a port. Anything else gives an invalid one.
+func parseAddress(text string) netip.Addr {
+	address, err := netip.ParseAddr(text)
+	if err != nil {
+		withPort, _ := netip.ParseAddrPort(text)
+		address = withPort.Addr()
+	}
+	return address.Unmap()
+}
+
+func withoutPort(address string) string {
+	if host, _, err := net.SplitHostPort(address); err == nil {
+		return host
+	}
+	return address
+}
+
+func isPublic(address netip.Addr) bool {
+	return address.IsGlobalUnicast() && !address.IsPrivate() && !sharedRange.Contains(address)
+}
+
+// forwardedClient returns the client behind a private peer, from X-Forwarded-For among the
+// last fields. It takes the right-most public address, as a client can forge those before it.
+func forwardedClient(peer, fields string) string {
+	if fields == "" || isPublic(parseAddress(peer)) {
+		return peer
+	}
+	for {
+		list, rest, ok := cutQuoted(fields[max(strings.IndexByte(fields, '"'), 0):])
+		if !ok {
+			return peer
+		}
+		var client netip.Addr
+		for item := range strings.SplitSeq(list, ",") {
+			if address := parseAddress(strings.TrimSpace(item)); isPublic(address) {
+				client = address
+			}
+		}
+		if client.IsValid() {
+			return client.String()
+		}
+		fields = rest
+	}
+}
