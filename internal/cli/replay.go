@@ -9,9 +9,7 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
@@ -84,70 +82,6 @@ func checkReplaceable(path string) error {
 		return fmt.Errorf("--html would overwrite %s: expected the name of the page to write, such as report.html", path)
 	}
 	return nil
-}
-
-// openLogs shows how much of them has been read, if standard error is a terminal, until finish is called.
-func openLogs(paths []string) (logs []replay.Log, finish func(), _ error) {
-	var files []*os.File
-	var bar *progressbar.ProgressBar
-	finish = func() {
-		for _, file := range files {
-			_ = file.Close() // only read
-		}
-		if bar != nil {
-			_ = bar.Clear() // only decoration
-		}
-	}
-	var total int64
-	for _, path := range paths {
-		file, size, err := openLog(path)
-		if err != nil {
-			finish()
-			return nil, nil, err
-		}
-		if files, total = append(files, file), total+size; size < 0 || total < size {
-			total = -1
-		}
-	}
-	if total != 0 && term.IsTerminal(int(os.Stderr.Fd())) {
-		bar = progressbar.NewOptions64(total, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionShowBytes(true), progressbar.OptionThrottle(100*time.Millisecond))
-	}
-	for _, file := range files {
-		log := replay.Log{Name: file.Name(), Reader: file}
-		if bar != nil {
-			log.Reader = io.TeeReader(file, progress{bar})
-		}
-		logs = append(logs, log)
-	}
-	return logs, finish, nil
-}
-
-// progress never fails: a log that is still being written outgrows its bar.
-type progress struct{ bar *progressbar.ProgressBar }
-
-func (p progress) Write(read []byte) (int, error) {
-	_ = p.bar.Add(len(read))
-	return len(read), nil
-}
-
-// openLog returns a size of -1 for a pipe.
-func openLog(path string) (file *os.File, size int64, err error) {
-	if file = os.Stdin; path != "-" {
-		if file, err = os.Open(path); err != nil {
-			return nil, 0, err
-		}
-	}
-	info, err := file.Stat()
-	if err == nil && info.IsDir() {
-		err = fmt.Errorf("%s is a folder: expected the logs in it", path)
-	}
-	switch {
-	case err != nil:
-		return nil, 0, errors.Join(err, file.Close())
-	case !info.Mode().IsRegular():
-		return file, -1, nil
-	}
-	return file, info.Size(), nil
 }
 
 type replayResult struct {

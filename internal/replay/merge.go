@@ -12,36 +12,90 @@ import (
 // Log is one access log.
 type Log struct {
 	Name string
-	io.Reader
+	// Open reads it from the start.
+	Open func() (io.ReadCloser, error)
+	// Once is set if it cannot be opened again, such as a pipe.
+	Once bool
 }
 
-// cursor is a log with its next entry.
+// cursor is a log with its next entry. Until the log is open, only the entry's Logged is set.
 type cursor struct {
-	name   string
+	Log
+	input  io.Closer
 	reader *accesslog.Reader
 	next   accesslog.Entry
 }
 
+func (c *cursor) open() error {
+	input, err := c.Open()
+	if err != nil {
+		return err
+	}
+	c.input = input
+	if c.reader, err = accesslog.NewReader(input); err != nil {
+		c.close()
+	}
+	return err
+}
+
+// close lets go of the decoder and the buffers, which take megabytes.
+func (c *cursor) close() {
+	_ = c.input.Close() // only read
+	c.input, c.reader = nil, nil
+}
+
+// peek notes the time of the first entry, if there is one. Faults are left for the second reading.
+func (c *cursor) peek() {
+	if c.open() != nil {
+		return
+	}
+	defer c.close()
+	for {
+		e, err := c.reader.Read()
+		if err == nil {
+			c.next.Logged = e.Logged
+		}
+		if _, isLineError := errors.AsType[accesslog.LineError](err); !isLineError {
+			return
+		}
+	}
+}
+
 // merge reads the logs together in order of time, as rotated logs are named newest first.
+// Each is opened when its time comes, so only logs that overlap take memory together.
 func (r *replay) merge(logs []Log) {
-	var open []*cursor
+	var pending []*cursor
 	for _, log := range logs {
-		reader, err := accesslog.NewReader(log)
-		if err != nil {
-			r.reportTruncated(log.Name, 0, err)
-		} else if c := (&cursor{name: log.Name, reader: reader}); r.advance(c) {
-			open = append(open, c)
+		c := &cursor{Log: log}
+		if !log.Once && len(logs) > 1 {
+			c.peek()
+		}
+		pending = append(pending, c)
+	}
+	slices.SortStableFunc(pending, func(a, b *cursor) int { return a.next.Logged.Compare(b.next.Logged) })
+	for len(pending) > 0 {
+		if !r.step(pending[0]) {
+			pending = pending[1:]
+		}
+		for i := 1; i < len(pending) && pending[i].next.Logged.Before(pending[i-1].next.Logged); i++ {
+			pending[i], pending[i-1] = pending[i-1], pending[i]
 		}
 	}
-	slices.SortStableFunc(open, func(a, b *cursor) int { return a.next.Logged.Compare(b.next.Logged) })
-	for len(open) > 0 {
-		if r.take(&open[0].next); !r.advance(open[0]) {
-			open = open[1:]
-		}
-		for i := 1; i < len(open) && open[i].next.Logged.Before(open[i-1].next.Logged); i++ {
-			open[i], open[i-1] = open[i-1], open[i]
-		}
+}
+
+// step takes the log's next entry, or opens the log, and returns false when it is finished.
+func (r *replay) step(c *cursor) bool {
+	if c.reader != nil {
+		r.take(&c.next)
+	} else if err := c.open(); err != nil {
+		r.reportTruncated(c.Name, 0, err)
+		return false
 	}
+	if r.advance(c) {
+		return true
+	}
+	c.close()
+	return false
 }
 
 func (r *replay) reportTruncated(name string, line int, err error) {
@@ -60,7 +114,7 @@ func (r *replay) advance(c *cursor) bool {
 		}
 		if _, isLineError := errors.AsType[accesslog.LineError](err); !isLineError {
 			if !errors.Is(err, io.EOF) {
-				r.reportTruncated(c.name, c.reader.Number, err)
+				r.reportTruncated(c.Name, c.reader.Number, err)
 			}
 			return false
 		}
@@ -72,7 +126,7 @@ func (r *replay) advance(c *cursor) bool {
 			r.withoutAgent++
 		}
 		if r.Unreadable++; r.Unreadable <= mostNamed {
-			r.Faults = append(r.Faults, fmt.Sprintf("%s:%d: %v", c.name, c.reader.Number, err))
+			r.Faults = append(r.Faults, fmt.Sprintf("%s:%d: %v", c.Name, c.reader.Number, err))
 		}
 	}
 }

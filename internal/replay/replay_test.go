@@ -46,7 +46,7 @@ func run(t *testing.T, host string, texts ...string) (Result, error) {
 	t.Helper()
 	var logs []Log
 	for i, text := range texts {
-		logs = append(logs, Log{fmt.Sprint("log", i), strings.NewReader(text)})
+		logs = append(logs, logOf(fmt.Sprint("log", i), []byte(text)))
 	}
 	return Run(newSite(t, host), logs)
 }
@@ -179,7 +179,7 @@ func BenchmarkCombined(b *testing.B) {
 	}
 	site := newSite(b, "")
 	for b.Loop() {
-		if _, err := Run(site, []Log{{"log", bytes.NewReader(log.Bytes())}}); err != nil {
+		if _, err := Run(site, []Log{logOf("log", log.Bytes())}); err != nil {
 			b.Fatal(err)
 		}
 	}
