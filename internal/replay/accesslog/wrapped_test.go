@@ -36,7 +36,7 @@ func wrappers() (all []func(string) string) {
 		func(line string) string { return fmt.Sprintf(`{"log":%s,"stream":"stderr"}`, quote(line+"\r\n")) },
 		func(line string) string { return fmt.Sprintf(`{"_PID":"88","MESSAGE":%s}`, quote(line)) },
 		func(line string) string {
-			return `{"MESSAGE":` + strings.ReplaceAll(fmt.Sprint([]byte("\x1b[0m"+line)), " ", ",") + "}"
+			return `{"MESSAGE":` + strings.ReplaceAll(fmt.Sprintf("%d", []byte("\x1b[0m"+line)), " ", ",") + "}"
 		})
 }
 
