@@ -204,7 +204,7 @@ func TestSpellingsOfAKnownName(t *testing.T) {
 func TestABotWhoseNameSaysThatItFetches(t *testing.T) {
 	catalogue := NewCatalogue()
 	for class, names := range map[string]string{
-		"fetcher": "LinkPreviewBot linkpreviewbot ZorbRSSBot rssbot zorb-feed-crawler ZorbFeedsBot SiteMonitoringBot UptimeZorbBot FeedReaderBot",
+		"fetcher": "LinkPreviewBot linkpreviewbot ZorbRSSBot rssbot zorb-feed-spider ZorbFeedsBot SiteMonitoringBot UptimeZorbBot FeedReaderBot",
 		"crawler": "FeedbackBot FEEDBACKBOT BirdfeedBot ZorbCarsSpider DoorssBot MonitorizeBot",
 	} {
 		for name := range strings.FieldsSeq(names) {
@@ -224,5 +224,20 @@ func TestContacts(t *testing.T) {
 		"Zorb/1.0 (+https://zorb.example/about/crawler.html)": "crawler Zorb", desktop + " Zorb/1.0 (+https://zorb.example/spider/)": "crawler Zorb",
 		"Zorb/1.0 (+https://zorb.example/bot)": "tool Zorb", "Zorb/1.0 (+https://crawler.example.org/)": "tool Zorb",
 		"Zorb/1.0 (+https://github.com/zorb/crawler)": "tool Zorb", "ZorbMonitor/1.0 (+https://zorb.example/crawler)": "fetcher ZorbMonitor",
+	})
+}
+
+func TestCrawlerInANameOrAContact(t *testing.T) {
+	expect(t, catalogueWith(t, nil), map[string]string{
+		"DataFeedScraper/1.0":                          "crawler DataFeedScraper",
+		"BrandMonitoringCrawler/1.0":                   "crawler BrandMonitoringCrawler",
+		"AIFeedCrawler/1.0 (+https://a.io/crawler)":    "crawler AIFeedCrawler",
+		"ZorbFeedCrawler/1.0 (3 subscribers)":          "fetcher ZorbFeedCrawler",
+		"LinkPreviewCrawler/1.0":                       "fetcher LinkPreviewCrawler",
+		"Acme/1.0 (+https://acme.io/crawler?x=1)":      "crawler Acme",
+		"Acme/1.0 (+https://acme.io/crawler/#a)":       "crawler Acme",
+		"Acme/1.0 (+https://acme.io/?from=/crawler)":   "tool Acme",
+		"Acme/1.0 (+https://www.github.com/a/crawler)": "tool Acme",
+		"Acme/1.0 (+https://codeberg.org/a/spider)":    "tool Acme",
 	})
 }

@@ -122,12 +122,16 @@ func isBotWord(word string, end int) bool {
 // namesAFetcher reports whether a fetcher's word stands for itself in a bot's name, as
 // in "LinkPreviewBot" or "rssbot", and not in "FeedbackBot" or "SeedfeedBot".
 func namesAFetcher(name string) bool {
+	crawls := hintsIn(name)&crawlWord != 0
 	for i := range len(name) {
 		letter := name[i] | 0x20 - 'a'
 		if letter >= 26 {
 			continue
 		}
 		for _, s := range stemsByLetter[letter] {
+			if crawls && slices.Contains(vagueFetchWords, s.text) {
+				continue
+			}
 			// A short word can be part of another by chance.
 			if s.hint&fetchWord != 0 && hasPrefixFold(name[i:], s.text) && (len(s.text) > 4 || isWordBreak(name, i)) && endsWord(name, i+len(s.text)) {
 				return true
@@ -136,6 +140,9 @@ func namesAFetcher(name string) bool {
 	}
 	return false
 }
+
+// Beside "crawler" or "scraper" these only say what is collected, as in "BrandMonitoringCrawler".
+var vagueFetchWords = []string{"feed", "monitor"}
 
 // What can follow a fetcher's word in a name that has no capitals to set it off.
 var fetcherEndings = []string{"", "s", "er", "ing", "reader", "fetcher"}
@@ -160,10 +167,23 @@ var crawlerPages = []string{"crawler", "crawlers", "crawling", "crawl", "spider"
 
 // isAboutACrawler reports whether the path of a contact URL ends in such a page: "https://acme.example/crawler.html".
 func isAboutACrawler(url string) bool {
-	_, url, _ = strings.Cut(strings.TrimRight(url, "/,"), "://")
-	page, _, _ := strings.Cut(url[strings.LastIndexByte(url, '/')+1:], ".")
-	// On a code host the last word is a project's name, whatever the project does.
-	return strings.Contains(url, "/") && !hasPrefixFold(url, "git") && containsFold(crawlerPages, page)
+	_, url, _ = strings.Cut(url, "://")
+	if end := strings.IndexAny(url, "?#"); end >= 0 {
+		url = url[:end]
+	}
+	host, path, _ := strings.Cut(strings.TrimRight(url, "/,"), "/")
+	page, _, _ := strings.Cut(path[strings.LastIndexByte(path, '/')+1:], ".")
+	return containsFold(crawlerPages, page) && !isCodeHost(host)
+}
+
+// On a code host the last word is a project's name, whatever the project does.
+var codeHosts = []string{"codeberg.org", "bitbucket.org", "sourceforge.net", "sr.ht", "launchpad.net", "framagit.org", "salsa.debian.org"}
+
+func isCodeHost(host string) bool {
+	if hasPrefixFold(host, "www.") {
+		host = host[len("www."):]
+	}
+	return hasPrefixFold(host, "git") || containsFold(codeHosts, host)
 }
 
 func containsFold(list []string, s string) bool {
