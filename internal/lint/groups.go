@@ -12,8 +12,8 @@ import (
 // Faults of whole groups.
 
 func (l *linter) checkGroups(text string) {
-	l.allowedAll, l.scans = namesAllowedAll(text), scansByName(text)
-	forbidden := l.sampleStarDisallows(text)
+	l.allowedAll, l.scans, l.ownNames = namesAllowedAll(text), scansByName(text), l.namesOfOwner(text)
+	forbidden, presets := l.sampleStarDisallows(text), l.samplePresets(text)
 	checked := map[string]bool{}
 	var ruleless []syntax.Line // the names of the group before, if it has no rule
 	for section := range syntax.Sections(text) {
@@ -29,12 +29,12 @@ func (l *linter) checkGroups(text string) {
 		reported := false
 		for _, line := range section.Agents {
 			name := syntax.Name(line.Value)
-			if hasSecondField(line) || checked[name] || hasMarkup(line.Value) {
+			if !l.isOwn(line) || hasSecondField(line) || checked[name] || hasMarkup(line.Value) {
 				continue
 			}
 			checked[name] = true
 			if l.checkName(line, name) && !reported {
-				reported = l.checkLostStarRules(line, name, forbidden)
+				reported = l.checkLostStarRules(line, name, forbidden) || l.checkMissedPresets(line, name, presets)
 			}
 		}
 	}

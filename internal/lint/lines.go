@@ -1,7 +1,6 @@
 package lint
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -15,6 +14,8 @@ import (
 var (
 	secondPath = regexp.MustCompile(`[^\s\p{Z}][\s\p{Z}]+(/[^\s\p{Z}]|\*\.)|[,;]/`)
 	webAddress = regexp.MustCompile(`(?i)^(https?://|www\.)[^/]*`)
+	// hostFirst has a host after a broken scheme, or after none.
+	hostFirst = regexp.MustCompile(`(?i)^(?:https?:/?|https?//|//)([^/]+\.[^/]+.*)|^/?(www\..*)|^([\w-][\w.-]*\.[a-z]{2,}(?::\d+)?/.*)`)
 )
 
 func (l *linter) checkLines(text string) {
@@ -74,11 +75,17 @@ func (l *linter) checkLine(line syntax.Line, inGroup bool) {
 		}
 	case syntax.Sitemap:
 		if line.Value != "" && !strings.Contains(line.Value, "://") {
-			host := cmp.Or(webAddress.FindString(strings.TrimLeft(line.Value, "/")), "your.site")
-			l.add(line, "relative-sitemap", note, "A sitemap needs its whole URL. Search engines may skip this one.",
-				fixWrite(line.Field, "https://"+host+"/"+strings.TrimLeft(strings.TrimPrefix(strings.TrimLeft(line.Value, "/"), host), "./")))
+			l.add(line, "relative-sitemap", note, "A sitemap needs its whole URL. Search engines may skip this one.", fixWrite(line.Field, wholeURL(line.Value)))
 		}
 	}
+}
+
+// wholeURL guesses what a URL with no scheme was meant to be.
+func wholeURL(value string) string {
+	if parts := hostFirst.FindStringSubmatch(value); parts != nil {
+		return "https://" + strings.Join(parts[1:], "")
+	}
+	return "https://your.site/" + strings.TrimLeft(value, "./")
 }
 
 // hasMarkup reports whether text has a common HTML tag. A regular expression would take seconds on a long line.

@@ -65,6 +65,7 @@ type linter struct {
 	file       *robotstxt.File
 	report     Report
 	allowedAll map[string]bool
+	ownNames   map[string]bool // those that the owner has written a group for
 	noted      map[string]bool // the effects of the notes that are given once
 	counts     map[countKey]int
 	scans      map[string]int // by name, for match.Estimate
@@ -120,8 +121,8 @@ func MostSerious(findings []Finding, count int) []Finding {
 
 func (l *linter) add(line syntax.Line, kind string, s severity, effect, fix string) {
 	number, addedBy := l.Origins.Of(line.Number)
-	if s == note && addedBy != "" && addedBy != "append" {
-		return // the owner has not written it
+	if s == note && !l.isOwn(line) {
+		return
 	}
 	key := countKey{kind, s}
 	if l.counts[key]++; l.counts[key] > maxPerKind {
@@ -129,6 +130,12 @@ func (l *linter) add(line syntax.Line, kind string, s severity, effect, fix stri
 		return
 	}
 	l.report.Findings = append(l.report.Findings, Finding{number, addedBy, syntax.Clip(line.Text), kind, bool(s), effect, fix})
+}
+
+// isOwn reports whether the owner has written a line, in the file or with append.
+func (l *linter) isOwn(line syntax.Line) bool {
+	_, addedBy := l.Origins.Of(line.Number)
+	return addedBy == "" || addedBy == "append"
 }
 
 // noteOnce is for a note that is the same for each group that repeats its line.

@@ -19,6 +19,16 @@ func (l *linter) botNamed(name string) *agent.Bot {
 	return l.catalogue.Lookup(name)
 }
 
+func (l *linter) namesOfOwner(text string) map[string]bool {
+	names := map[string]bool{}
+	for line := range syntax.Lines(text) {
+		if line.Field == syntax.UserAgent && l.isOwn(line) {
+			names[syntax.Name(line.Value)] = true
+		}
+	}
+	return names
+}
+
 // checkName reports a name that no client can have, and returns false for it.
 func (l *linter) checkName(line syntax.Line, name string) bool {
 	bot := l.botNamed(name)
@@ -45,7 +55,7 @@ func (l *linter) checkName(line syntax.Line, name string) bool {
 	case firstBot != nil && strings.ContainsAny(name[len(firstWord):], "(0123456789"):
 		l.addMeant(line, fmt.Sprintf("The whole value is one name, so this is not the group of %s.", firstBot.Name), firstBot)
 	default:
-		if meant := l.nearestBot(name); meant != nil && l.file.Group(meant.Name) == nil {
+		if meant := l.nearestBot(name); meant != nil && !l.ownNames[syntax.Name(meant.Name)] {
 			// A short name with a letter more or less is often another bot's, as pipBot is not PiplBot.
 			l.add(line, "misspelt-name", severity(len(joined(name)) == len(joined(meant.Name)) || len(name) >= 9),
 				fmt.Sprintf("No known bot has this name, and it does not bind %s.", meant.Name), "If that is who you mean: "+fixWrite(syntax.UserAgent, meant.Name))
@@ -68,7 +78,7 @@ func trimPunctuation(name string) string {
 
 // addMeant reports a name that misses a bot. That changes nothing if the file also names the bot properly.
 func (l *linter) addMeant(line syntax.Line, effect string, meant *agent.Bot) {
-	if l.file.Group(meant.Name) != nil {
+	if l.ownNames[syntax.Name(meant.Name)] {
 		l.add(line, "unmatched-name", note, effect, fmt.Sprintf("%s has a line of its own too, so this one can go.", meant.Name))
 	} else {
 		l.add(line, "unmatched-name", serious, effect, fixWrite(syntax.UserAgent, meant.Name))

@@ -1,7 +1,6 @@
 package lint
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -81,7 +80,7 @@ func (l *linter) sampleStarDisallows(text string) (samples []sample) {
 // checkLostStarRules finds a group that seems meant to add to *. One that repeats
 // any of its rules, or that allows everything in so many words, was thought about.
 func (l *linter) checkLostStarRules(line syntax.Line, name string, forbidden []sample) bool {
-	if bot := l.botNamed(name); len(forbidden) == 0 || l.allowedAll[name] || bot != nil && (bot.Class != agent.Crawler || bot.Traits&agent.IgnoresStar != 0) {
+	if len(forbidden) == 0 || !l.wouldFollowStar(name) {
 		return false
 	}
 	group, scans := l.file.Group(name), l.scans[name]
@@ -94,6 +93,38 @@ func (l *linter) checkLostStarRules(line syntax.Line, name string, forbidden []s
 		fmt.Sprintf(`A bot's own group replaces *, so this bot may fetch what * forbids, such as "%s".`, forbidden[0].rule),
 		`Repeat the rules of * in this group. If the bot may go there, say so with "Allow: /".`)
 	return true
+}
+
+// wouldFollowStar reports whether only its own group keeps a bot from *, and that group does not allow all in so many words.
+func (l *linter) wouldFollowStar(name string) bool {
+	bot := l.botNamed(name)
+	return !l.allowedAll[name] && (bot == nil || bot.Class == agent.Crawler && bot.Traits&agent.IgnoresStar == 0)
+}
+
+// samplePresets returns a URL for each Disallow that a preset has added.
+func (l *linter) samplePresets(text string) (samples []sample) {
+	for line := range syntax.Lines(text) {
+		if _, addedBy := l.Origins.Of(line.Number); strings.HasPrefix(addedBy, "preset ") && line.Field == syntax.Disallow && line.Value != "" {
+			samples = append(samples, sampleOf(line.Value))
+		}
+	}
+	return samples
+}
+
+// checkMissedPresets finds a group that says nothing of a page that a preset closes. It is a note, as that may be meant.
+func (l *linter) checkMissedPresets(line syntax.Line, name string, presets []sample) bool {
+	if name == "*" || !l.wouldFollowStar(name) {
+		return false
+	}
+	for _, s := range presets {
+		if result, ok := l.check(l.file.Group(name), l.scans[name], s); ok && result.Line.Number == 0 {
+			l.add(line, "misses-preset", note,
+				fmt.Sprintf(`A preset adds its rules only to *, so this bot may fetch what they forbid, such as "%s".`, s.rule),
+				"Remove this group if * says the same, or copy into it the rules that caddy robots generate prints.")
+			return true
+		}
+	}
+	return false
 }
 
 // namesAllowedAll returns the names whose only Disallow is an empty one. "Allow: /" needs no list, as it matches.
@@ -143,22 +174,27 @@ func (l *linter) checkCancelled(text string) {
 	}
 }
 
-// cancellerOf returns the Allow that wins over a Disallow both for its shortest URL and for a longer one, or no line.
+// cancellerOf returns an Allow that wins over the owner's Disallow for every URL, or no line. It tries one URL, with a filler
+// for each * and for the open end. An Allow that lacks the filler can match it only with a *, and so matches anything there.
 func (l *linter) cancellerOf(line syntax.Line, name string) robotstxt.Line {
-	if line.Field != syntax.Disallow || line.Value == "" || len(line.Value) > 200 || !strings.ContainsAny(line.Value[:1], "/*") {
+	if line.Field != syntax.Disallow || line.Value == "" || len(line.Value) > 200 || !strings.ContainsAny(line.Value[:1], "/*") || !l.isOwn(line) {
 		return robotstxt.Line{}
 	}
-	longer := strings.ReplaceAll(line.Value, "*", "~/~")
-	if !strings.HasSuffix(longer, "$") {
-		longer += "~/~"
-	}
-	var allow robotstxt.Line
-	for _, rule := range [...]string{longer, line.Value} {
-		result, _ := l.check(l.file.Group(name), l.scans[name], sampleOf(rule))
-		if !result.Allowed || result.Line.Number == 0 {
-			return robotstxt.Line{}
+	for _, filler := range [...]struct{ plain, escaped string }{{"~", "%7E"}, {"_", "%5F"}} {
+		result, _ := l.check(l.file.Group(name), l.scans[name], sampleOf(fill(line.Value, filler.plain)))
+		if !result.Allowed {
+			break
 		}
-		allow = cmp.Or(allow, result.Line)
+		if text := strings.ToUpper(result.Line.Text); !strings.Contains(text, filler.plain) && !strings.Contains(text, filler.escaped) {
+			return result.Line
+		}
 	}
-	return allow
+	return robotstxt.Line{}
+}
+
+func fill(rule, filler string) string {
+	if !strings.HasSuffix(rule, "$") {
+		rule += "*"
+	}
+	return strings.ReplaceAll(rule, "*", filler)
 }

@@ -2,6 +2,7 @@ package source
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"os"
 	"strings"
@@ -64,5 +65,39 @@ func TestEachPresetAndPurposeGivesAFileThatLintPasses(t *testing.T) {
 				t.Errorf("%s: %+v", name, finding)
 			}
 		}
+	}
+}
+
+func TestLintTellsTheOwnersLinesFromAddedOnes(t *testing.T) {
+	const twice = "User-agent: *\nDisallow: /admin\nUser-agent: Googlebot\nDisallow: /admin\n"
+	catalogue := agent.NewCatalogue()
+	for _, c := range []struct {
+		own, want string
+		Additions
+	}{
+		{"User-agent: GPT-Bot\nAllow: /", "misspelt-name true;", Additions{Block: agent.AITraining}},
+		{"User-agent: 'GPTBot'\nAllow: /", "unmatched-name true;", Additions{Block: agent.AITraining}},
+		{"", "", Additions{Listed: "Googlebott\nGoogle bot\n"}},
+		{"User-agent: *\nAllow: /*?rev=", "", Additions{Presets: "dokuwiki"}},
+		{twice, "misses-preset false;", Additions{Presets: "forgejo", Block: agent.AITraining}},
+		{twice + presetRules("forgejo", ""), "", Additions{Presets: "forgejo"}},
+		{"User-agent: GPTBot\nDisallow: /", "", Additions{Presets: "forgejo"}},
+	} {
+		c.Catalogue = catalogue
+		file, _ := Compile([]byte(c.own), c.Additions)
+		var got strings.Builder
+		for _, f := range lint.Check(string(file.Body), catalogue, lint.Options{Origins: file.Origins}).Findings {
+			fmt.Fprint(&got, f.Kind, " ", f.Serious, ";")
+		}
+		if got.String() != c.want {
+			t.Errorf("%.80q: got %q, want %q", c.own, &got, c.want)
+		}
+	}
+}
+
+func TestALongerDisallowBeatsAPresetsAllow(t *testing.T) {
+	star := compiled(t, "User-agent: *\nDisallow: /private/*Special:FilePath/", []string{"mediawiki"}, nil).Rules.Group("*")
+	if star.Check(robotstxt.NewURL("/private/Special:FilePath/x")).Allowed {
+		t.Error("allowed")
 	}
 }
