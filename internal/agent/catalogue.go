@@ -39,7 +39,7 @@ const (
 	IgnoresStar
 	IgnoresCrawlDelay
 	OptOut // a name that governs the use of content, and that no crawler answers to
-	Git    // a git client, which no block list may name
+	Git    // a git client or front end, which no block list may name
 	aiTraining
 	aiSearch
 	aiAssistant

@@ -18,12 +18,13 @@ func (a Additions) block(d *draft, own string) {
 			named[syntax.Name(line.Value)] = true
 		}
 	}
-	protected := protectedNames(a.Catalogue, named)
+	protected, engines := protectedNames(a.Catalogue, named), searchEngineNames(a.Catalogue)
 	addGroup := func(option string, names []string) (leftOut []string) {
 		var group strings.Builder
 		for _, name := range names {
 			switch key := syntax.Name(name); {
-			case protected[key] || key == "*" || agent.IsBrowserWord(key):
+			case !listedName.MatchString(name), key == "*", agent.IsBrowserWord(key), protected[key],
+				protected[leadingToken.FindString(key)], strings.Contains(engines, key):
 				leftOut = append(leftOut, name)
 			case !named[key]:
 				named[key] = true
@@ -42,14 +43,28 @@ func (a Additions) block(d *draft, own string) {
 	d.leftOut = addGroup("block_list", strings.FieldsFunc(a.Listed, func(r rune) bool { return r == '\n' }))
 }
 
+// leadingToken is all that Google's parser keeps of a name: "googlebot" of "googlebot news".
+var leadingToken = regexp.MustCompile(`^[a-z_-]+`)
+
+// searchEngineNames returns their names in lower case, one on a line. Some parsers take any part of their name for the whole.
+func searchEngineNames(catalogue *agent.Catalogue) string {
+	var names []string
+	for bot := range catalogue.Bots() {
+		if bot.Traits&agent.SearchEngine != 0 {
+			names = append(append(names, bot.OwnNames()...), bot.Groups...)
+		}
+	}
+	return strings.ToLower(strings.Join(names, "\n"))
+}
+
 // protectedNames returns the names, in lower case, that no option may shut out: those that
-// the owner has a group for, in any spelling, and all that a search engine or git looks for.
+// the owner has a group for, in any spelling, and all that a search engine, git or a certificate check looks for.
 func protectedNames(catalogue *agent.Catalogue, named map[string]bool) map[string]bool {
 	protected := maps.Clone(named)
 	isNamed := func(name string) bool { return named[strings.ToLower(name)] }
 	for bot := range catalogue.Bots() {
 		var names []string
-		if bot.Traits&(agent.SearchEngine|agent.Git) != 0 {
+		if bot.Traits&(agent.SearchEngine|agent.Git) != 0 || bot.Purpose == "certificate" {
 			names = append(bot.OwnNames(), bot.Groups...)
 		} else if slices.ContainsFunc(bot.OwnNames(), isNamed) {
 			names = bot.OwnNames()

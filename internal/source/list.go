@@ -26,6 +26,7 @@ const maxListed = 5000
 var listedName = regexp.MustCompile(`^(\*|[[:alnum:]][\w .!'+&@-]{0,63})$`)
 
 // ParseList returns the names that a robots.txt shuts out wholly, one on a line.
+// Those that are no listedName are among them, so that the owner can be told that they are left out.
 func ParseList(body []byte) (string, error) {
 	var names []string
 	closed, opened := map[string]bool{}, map[string]bool{}
@@ -36,10 +37,10 @@ func ParseList(body []byte) (string, error) {
 		opens := slices.ContainsFunc(section.Members, func(l syntax.Line) bool { return l.Field == syntax.Allow && l.Value != "" && l.Value != "/robots.txt" })
 		for _, line := range section.Agents {
 			name := syntax.Name(line.Value)
-			if opened[name] = opened[name] || opens; closes && !closed[name] && listedName.MatchString(name) {
+			if opened[name] = opened[name] || opens; closes && !closed[name] && name != "" {
 				closed[name] = true
-				// In its own case, where that is only ASCII.
-				if spelled := line.Value[:min(len(name), len(line.Value))]; listedName.MatchString(spelled) && strings.EqualFold(spelled, name) {
+				// In its own case, where that is as long.
+				if spelled := line.Value[:min(len(name), len(line.Value))]; strings.EqualFold(spelled, name) {
 					name = spelled
 				}
 				names = append(names, name)
@@ -47,10 +48,13 @@ func ParseList(body []byte) (string, error) {
 		}
 	}
 	switch names = slices.DeleteFunc(names, func(name string) bool { return opened[strings.ToLower(name)] }); {
-	case len(names) == 0:
+	case !slices.ContainsFunc(names, listedName.MatchString):
 		return "", errors.New(`it shuts out nobody: expected a robots.txt with User-agent lines and "Disallow: /"`)
 	case len(names) > maxListed:
 		return "", fmt.Errorf("it has %d names: expected at most %d", len(names), maxListed)
+	}
+	for i, name := range names {
+		names[i] = strings.ToValidUTF8(syntax.Clip(name), "?")
 	}
 	return strings.Join(names, "\n") + "\n", nil
 }
@@ -66,6 +70,8 @@ func CheckList(source string) error {
 	return nil
 }
 
+var errNoList = errors.New("there is no such list")
+
 // ReadList returns the names of the list in a file or at a URL.
 func ReadList(ctx context.Context, source string) (string, error) {
 	read := func() ([]byte, error) { return ReadFile(source) }
@@ -73,7 +79,10 @@ func ReadList(ctx context.Context, source string) (string, error) {
 		read = func() ([]byte, error) { return download(ctx, source) }
 	}
 	body, err := read()
-	if err != nil {
+	if errors.Is(err, ErrMissing) {
+		// Its text is about a site's own file.
+		return "", fmt.Errorf("%w%s", errNoList, strings.TrimPrefix(err.Error(), ErrMissing.Error()))
+	} else if err != nil {
 		return "", err
 	}
 	return ParseList(body)
@@ -125,7 +134,7 @@ func NewList(source string, copies *Copies, report func(error)) (*List, error) {
 	l.ctx, l.stop = context.WithCancel(context.Background())
 	if l.set(copies.get(source)); !IsURL(source) {
 		// A path that is wrong is the owner's mistake. What the file holds may be a stranger's, and stops nothing.
-		if err := l.load(); errors.Is(err, ErrMissing) {
+		if err := l.load(); errors.Is(err, errNoList) {
 			return nil, fmt.Errorf("there is no file %s", source)
 		}
 	}

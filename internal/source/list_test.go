@@ -32,6 +32,32 @@ func TestParseList(t *testing.T) {
 	}
 }
 
+func TestAListsHarmfulAndOddNamesAreLeftOutAndReported(t *testing.T) {
+	catalogue := agent.NewCatalogue()
+	for wantKept, names := range map[bool][]string{
+		true: {"GPTBot", "Google-Extended", "Applebot-Extended", "AI2Bot", "Kangaroo Bot", "YaK", "iaskspider", "GitZorb"},
+		false: {
+			"Googlebot News", "Googlebot2", "Googlebot.", "bingbot preview", "Google", "Bing", "Baidu", "Seznam", "bot", "spider",
+			"Let's Encrypt", "DigiCert DCV", "gitlab-runner", "GitHubDesktop", "Go-http-client", "Bad_ünï", "Foo (bar)", "WeSEE:Search",
+		},
+	} {
+		for _, name := range names {
+			listed, _ := ParseList([]byte("User-agent: Zorb\nUser-agent: " + name + "\nDisallow: /"))
+			file, _ := Compile(nil, Additions{Listed: listed, Catalogue: catalogue})
+			kept, reported := strings.Count(string(file.Body), "User-agent") == 2, strings.Join(file.LeftOut, "") == name
+			if kept != wantKept || reported == wantKept {
+				t.Errorf("%s: left out %q of %q", name, file.LeftOut, file.Body)
+			}
+		}
+	}
+}
+
+func TestAMissingListIsNotCalledARobotsTxt(t *testing.T) {
+	if _, err := ReadList(t.Context(), t.TempDir()+"/gone"); !strings.HasPrefix(fmt.Sprint(err), "there is no such list: ") {
+		t.Error(err)
+	}
+}
+
 func FuzzList(f *testing.F) {
 	f.Add("User-agent: Zorb\nUser-agent: Googlebot 2\nUser-agent: *\nUser-agent: b 1 \nDisallow: /")
 	catalogue := agent.NewCatalogue()
@@ -67,7 +93,7 @@ func (s *site) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func TestAListAtAURLIsFetchedDailyAndItsCopyOutlivesAFailureAndARestart(t *testing.T) {
 	mock := new(site)
-	defer func(real http.RoundTripper) { http.DefaultTransport = real }(http.DefaultTransport)
+	defer func(saved http.RoundTripper) { http.DefaultTransport = saved }(http.DefaultTransport)
 	http.DefaultTransport = mock
 	synctest.Test(t, func(t *testing.T) {
 		folder := t.TempDir()
