@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 
+	"github.com/caddyserver/caddy/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/caddyrobots/caddy-robots/internal/agent"
@@ -40,7 +42,11 @@ func words(values []string) []string { return strings.Fields(strings.Join(values
 
 func (f *additionFlags) additions(cmd *cobra.Command, catalogue *agent.Catalogue) (a source.Additions, err error) {
 	a.Catalogue = catalogue
-	for _, line := range a.SetAppend(strings.Join(f.appended, "\n")) {
+	text, err := caddy.NewReplacer().ReplaceOrErr(strings.Join(f.appended, "\n"), true, false)
+	if err != nil {
+		return a, fmt.Errorf("--append: %w: expected a file that can be read, or a variable that is set", err)
+	}
+	for _, line := range a.SetAppend(text) {
 		cmd.PrintErrf("warning: --append: this line is no rule: %s\n", display.Inert(line))
 	}
 	for _, list := range f.lists {
@@ -61,15 +67,23 @@ func compile(cmd *cobra.Command, path string, additions source.Additions) (*sour
 	var body []byte
 	if path != "" {
 		var err error
-		if body, err = readRobots(cmd, path); err != nil {
+		if body, err = readRobots(cmd, path); errors.Is(err, fs.ErrNotExist) && isFlagValue(path) {
+			return nil, fmt.Errorf("%w: expected commas between a flag's values, as in --block ai,seo", err)
+		} else if err != nil {
 			return nil, err
 		}
 	}
 	file, err := source.Compile(body, additions)
 	if err == nil && file.LeftOut != nil {
-		cmd.PrintErrf("warning: --block-list: left out %s\n", strings.Join(file.LeftOut, ", "))
+		cmd.PrintErrf("warning: --block-list: left out %s\n", display.Inert(strings.Join(file.LeftOut, ", ")))
 	}
 	return file, err
+}
+
+// isFlagValue reports whether an argument is a purpose or a preset, as the last word of "--block ai seo" is.
+func isFlagValue(arg string) bool {
+	var a source.Additions
+	return a.SetBlock([]string{arg}) == nil || a.SetPresets([]string{arg}) == nil
 }
 
 // siteFlags are the options of the handler that change a verdict.
