@@ -4,8 +4,10 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
 func manual(t *testing.T) map[string]string {
@@ -45,4 +47,15 @@ func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestTheManualsTimelineOfABan(t *testing.T) {
+	serve(t, slow, withOptions("ban"), func(s *site) {
+		var got []int
+		for range 15 {
+			got = append(got, s.as(gptbot).from("192.0.2.1").get("/").status)
+			time.Sleep(time.Second)
+		}
+		equal(t, "each second", got, slices.Concat([]int{200}, slices.Repeat([]int{429}, 8), []int{200, 429, 429, 429, 429, 403}))
+	})
 }

@@ -2,7 +2,6 @@ package robots_test
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 )
@@ -38,35 +37,5 @@ func TestMetricsCoverManyHandlersAndSurviveAReload(t *testing.T) {
 			`caddy_robots_requests_total{bot="other",class="browser",verdict="unbound"} 1`,
 			"caddy_robots_active_bans 1", "caddy_robots_held_requests 1", "caddy_robots_load_failures_total 1", "caddy_robots_store_failures_total 0")
 		held()
-	})
-}
-
-func TestTheReportTellsRealRefusalsFromMonitoredOnes(t *testing.T) {
-	serve(t, private, "robots_report /bots\n"+withOptions("mode monitor"), func(s *site) {
-		s.as(gptbot).want(200, "/private/")
-		contains(t, s.as(chrome).get("/bots").body, "nothing was refused")
-		s.load("robots_report /bots\n" + fromFile)
-		s.as(gptbot).offend(2)
-		contains(t, s.as(chrome).get("/bots").body, "Of the refusals, 1 came in monitor mode")
-	})
-}
-
-func TestTheReportIsOfItsHostAndBehindItsAuthentication(t *testing.T) {
-	serve(t, private, "robots_report /bots\nheader >Cache-Control public\n"+withOptions("ban {\nafter 1\n}"), func(s *site) {
-		contains(t, s.as(chrome).get("/bots").body, "No bot has come by yet")
-		s.as(gptbot).from("192.0.2.1").offend(1)
-		s.as(ccbot).from("192.0.2.2").at("other.example").offend(1)
-
-		got := s.as(chrome).get("/bots")
-		contains(t, got.body, "GPTBot", "192.0.2.1", "Disallow: /private/")
-		for _, others := range []string{"CCBot", "ccbot", "192.0.2.2", "other.example"} {
-			equal(t, "shows "+others, strings.Contains(got.body, others), false)
-		}
-		equal(t, "caching", got.header.Get("Cache-Control"), "no-store")
-		contains(t, got.header.Get("Content-Security-Policy"), "default-src 'none'", "frame-ancestors 'none'")
-		s.as(chrome).using("POST").want(405, "/bots")
-
-		s.load("robots_report /bots\nbasic_auth /bots {\nowner $2a$10$VefN7y.K4HGQKAIGKqD.jeHCsAgqMwdCOYrfL.O1lRvn8WAteQeIu\n}\n" + fromFile)
-		s.as(chrome).want(401, "/bots")
 	})
 }

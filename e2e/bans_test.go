@@ -80,7 +80,7 @@ func TestBanCommands(t *testing.T) {
 
 	for args, want := range map[string]string{
 		"ban": "expected a bot, an address or both", "unban": "expected a bot", "ban browser": "expected an address",
-		"ban 192.0.2.999": "bad address", "ban 192.0.2.0/24": "client_ip", "ban GPTBot/1.2": "no version", "ban a b": "one bot",
+		"ban 192.0.2.999": "bad address", "ban 0.0.0.0/0": "large part", "ban GPTBot/1.2": "no version", "ban a b": "one bot",
 		"ban --for soon a": "expected a duration", "ban --host https://a.example/ a": "bad host", "unban ccbot": "no ban was lifted",
 		"bans --address 127.0.0.1:" + c.port2: "admin endpoint",
 	} {

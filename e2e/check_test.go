@@ -49,11 +49,28 @@ func TestCheckExitStatus(t *testing.T) {
 		{"nowhere.txt", []string{"-f", "nowhere.txt", "-a", gptbot, "/"}, 1},
 		{"at least one URL", []string{"-f", exampleFile, "-a", gptbot}, 1},
 		{"starts with /", []string{"-f", exampleFile, "-a", gptbot, "example.org/a"}, 1},
-		{`"agent" not set`, []string{"-f", exampleFile, "/"}, 1},
+		{"[agent expect] is required", []string{"-f", exampleFile, "/"}, 1},
 		{"fetchers or tools", []string{"-f", exampleFile, "-a", gptbot, "--apply-to", "all", "/"}, 1},
 	} {
 		got := c.run(append([]string{"robots", "check"}, test.args...)...)
 		equal(t, test.says, got.status, test.status)
 		contains(t, got.stdout+got.stderr, test.says)
+	}
+}
+
+func TestCheckComparesAFileOfExpectedVerdicts(t *testing.T) {
+	c := newCaddy(t)
+	check := func(lines string) outcome {
+		return c.run("robots", "check", "--file", "examples/static/site/robots.txt", "--expect", c.write("verdicts.txt", lines))
+	}
+	const good = "\ufeff# as Notepad saves it\r\nRefused /private/a GPTBot/1.2\r\n\r\nallowed\t/\tGooglebot/2.1\r\npasses /private/a " + chrome + " \r\n"
+	equal(t, "all met", check(good), outcome{stdout: "3 of 3 verdicts as expected\n"})
+	got := check(good + "allowed /private/b CCBot/2.0")
+	equal(t, "status", got.status, 2)
+	contains(t, got.stdout, `verdicts.txt:6: /private/b for CCBot/2.0 is disallowed, and the file expects "allowed"`, "3 of 4")
+	for lines, want := range map[string]string{"# nothing": "is empty", "alowed / GPTBot": "txt:1: bad verdict", "allowed /": "a User-Agent", "allowed GPTBot /": "bad URL"} {
+		got := check(lines)
+		equal(t, lines, got.status, 1)
+		contains(t, got.stderr, want)
 	}
 }

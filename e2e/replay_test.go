@@ -2,8 +2,8 @@ package e2e
 
 import (
 	"encoding/json"
+	"fmt"
 	"math/rand/v2"
-	"net/http"
 	"os"
 	"strings"
 	"sync"
@@ -80,40 +80,18 @@ func TestReplayTakesStandardInputAndOverwritesNoLog(t *testing.T) {
 	contains(t, got.stderr, "would overwrite")
 }
 
-// hostile has been asked by bots whose names and URLs are markup and terminal codes.
-func hostile(t *testing.T) *caddy {
-	t.Helper()
-	c := newCaddy(t).serve("", "log {\noutput file {$DIR}/access.log\n}\nrobots_report /bots\n"+oneStrike)
-	for _, agent := range []string{"<script>alert`1`<Bot", "<img\u202eBot/1", "\u009b2JBot/1", strings.Repeat("W", 60) + "Bot", gptbot} {
-		c.want(403, request{agent: agent, host: "127.0.0.1", ip: "2001:db8:ffff:ffff::1", path: `/private/?"><img/src=x/onerror=alert(1)>` + strings.Repeat("W", 200)})
+func TestReplayShowsBrowsersOnForbiddenPagesInAPeriodAndWarnsInThePage(t *testing.T) {
+	c := newCaddy(t)
+	var log strings.Builder
+	for n, visit := range []string{"1 /private/a", "2 /private/b", "3 /", "3 /private/c", "4 /private/late"} {
+		address, path, _ := strings.Cut(visit, " ")
+		fmt.Fprintf(&log, "192.0.2.%s - - [2%d/Dec/2026:10:00:00 +0000] \"GET %s HTTP/1.1\" 200 5 \"-\" %q\n", address, n, path, chrome)
 	}
-	return c
-}
-
-func TestHostileTextStaysTextInTheTerminal(t *testing.T) {
-	c := hostile(t)
-	status := c.robots("status")
-	contains(t, status, "5 bans in force", "5 refused", `\u202e`, `\u009b`)
-	for _, printed := range []string{status, c.robots("replay", "--file", "examples/static/site/robots.txt", c.path("access.log"))} {
-		equal(t, "holds a control character", strings.ContainsAny(printed, "\u202e\u009b"), false)
-	}
-	equal(t, "a misspelt parameter", c.askAdmin("GET", "/robots/stats?hosts=a", "").status, 400)
-}
-
-func TestTheReportInChromium(t *testing.T) {
-	b, c := newBrowser(t), hostile(t)
-	c.robots("replay", "--file", "examples/static/site/robots.txt", "--html", c.path("report.html"), c.path("access.log"))
-	c.write("admin.html", c.askAdmin("GET", "/robots/report", "").body)
-	saved := "http://127.0.0.1:" + serveHTTP(t, http.FileServer(http.Dir(c.dir)))
-	for _, page := range []string{"http://127.0.0.1:" + c.port + "/bots", saved + "/admin.html", saved + "/report.html"} {
-		for scheme, background := range map[string]string{"light": "rgb(245, 246, 248)", "dark": "rgb(17, 20, 26)"} {
-			b.emulate(360, scheme)
-			equal(t, page, b.visit(page), 200)
-			equal(t, "the style that the policy admits", b.eval("getComputedStyle(document.body).backgroundColor"), background)
-			equal(t, "width on a phone", b.eval("document.documentElement.scrollWidth <= 360"), "true")
-			equal(t, "injected, and fetched", b.eval(`[document.querySelectorAll("script, img").length, performance.getEntriesByType("resource").length]`), "0,0")
-			equal(t, "a bar is drawn", b.eval(`document.querySelector(".chart rect").getBoundingClientRect().height > 0`), "true")
-			contains(t, b.eval("document.body.innerText"), "GPTBot", "><img/src=x/onerror=alert(1)>", `\u202e`)
-		}
-	}
+	args := []string{"replay", "--file", "examples/static/site/robots.txt", c.write("access.log", log.String()+"no line of a log\n")}
+	contains(t, c.robots(append(args, "--until", "2026-12-24")...), "Browsers made 3 requests", "came from: 3. Seen only once in the log: 2.")
+	contains(t, c.robots(append(args, "--since", "2026-12-24 09:00")...), "Browsers made 1 request ")
+	contains(t, c.run(append([]string{"robots"}, append(args, "--since", "Tuesday")...)...).stderr, "bad --since")
+	page := c.robots(append(args, "--html", "-")...)
+	contains(t, page, "1 of the 6 lines could not be read", "from 4 addresses, 3 seen only once")
+	equal(t, "only the page", strings.HasPrefix(page, "<!DOCTYPE"), true)
 }

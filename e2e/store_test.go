@@ -118,6 +118,7 @@ func TestTwoServersHonourEachOthersPassesAlsoWhileTheStoreIsDown(t *testing.T) {
 	wantHonoured := func() {
 		t.Helper()
 		for from, to := range map[*caddy]*caddy{a: b, b: a} {
+			person.path += "a" // a press lets its own page be loaded once more
 			cookie := from.press(person, from.want(403, person).body)
 			to.want(200, request{agent: chrome, path: "/private/b", header: http.Header{"Cookie": {cookie}}})
 		}

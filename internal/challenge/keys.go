@@ -117,7 +117,7 @@ func (k *key) mac(payload []byte, host string) (mac [macSize]byte) {
 	defer k.macs.Put(s)
 	s.Reset()
 	s.buffer = append(append(s.buffer[:0], payload...), host...)
-	s.Write(s.buffer)
+	_, _ = s.Write(s.buffer)
 	s.buffer = s.Sum(s.buffer[:0])
 	return [macSize]byte(s.buffer)
 }

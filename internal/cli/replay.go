@@ -9,7 +9,9 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/caddyserver/caddy/v2"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
@@ -22,7 +24,7 @@ import (
 
 type replayFlags struct {
 	siteFlags
-	host, html string
+	host, html, since, until string
 }
 
 func replayCommand() *cobra.Command {
@@ -38,7 +40,9 @@ order, or from standard input.`,
 	}
 	flags.register(cmd)
 	cmd.Flags().StringVar(&flags.host, "host", "", "Only this site's lines, in a log of several")
-	cmd.Flags().StringVar(&flags.html, "html", "", "Also write the report as a web page to this file")
+	cmd.Flags().StringVar(&flags.html, "html", "", "Also write the report as a web page to this file; with -, print only that")
+	cmd.Flags().StringVar(&flags.since, "since", "", "Only requests from this time on: 2026-12-24, 2026-12-24 18:00 (UTC), or 7d ago")
+	cmd.Flags().StringVar(&flags.until, "until", "", "Only requests before this time")
 	return cmd
 }
 
@@ -52,6 +56,11 @@ func (f *replayFlags) run(cmd *cobra.Command, paths []string) error {
 	if err := checkReplaceable(f.html); err != nil {
 		return err
 	}
+	since, sinceErr := parseTime("--since", f.since)
+	until, untilErr := parseTime("--until", f.until)
+	if err := cmp.Or(sinceErr, untilErr); err != nil {
+		return err
+	}
 	site, err := f.load(cmd)
 	if err != nil {
 		return err
@@ -60,25 +69,45 @@ func (f *replayFlags) run(cmd *cobra.Command, paths []string) error {
 	if err != nil {
 		return err
 	}
-	outcome, err := replay.Run(replay.Site{Rules: site.file.Rules, Origins: site.file.Origins, Catalogue: site.catalogue, ApplyTo: site.engine.ApplyTo, Host: f.host}, logs)
+	outcome, err := replay.Run(replay.Site{
+		Rules: site.file.Rules, Origins: site.file.Origins, Catalogue: site.catalogue, ApplyTo: site.engine.ApplyTo, Host: f.host, Since: since, Until: until,
+	}, logs)
 	if finish(); err != nil {
 		return err
 	}
 	result := replayResult{outcome, site.lint(lint.Options{}), site.name}
+	if f.html == "-" {
+		return result.page(f.host).Write(cmd.OutOrStdout())
+	}
 	if err := show(cmd, result); err != nil || f.html == "" {
 		return err
 	}
 	var page bytes.Buffer
-	title := cmp.Or(f.host, strings.Join(result.HostNames, ", "), "Your access log")
-	if err := (report.Report{Title: title, From: result.From, To: result.To, Snapshot: result.Snapshot, Findings: result.Findings, Caveats: result.Caveats, Replay: true}).Write(&page); err != nil {
+	if err := result.page(f.host).Write(&page); err != nil {
 		return err
 	}
 	return os.WriteFile(f.html, page.Bytes(), 0o644) //nolint:gosec // a web server may have to read it
 }
 
+// parseTime returns the zero time for no text.
+func parseTime(flag, text string) (time.Time, error) {
+	if ago, err := caddy.ParseDuration(strings.TrimSuffix(text, " ago")); err == nil {
+		return time.Now().Add(-ago.Abs()), nil
+	}
+	for _, layout := range [...]string{time.DateOnly, minutes, time.DateTime, "2006-01-02T15:04", "2006-01-02T15:04:05", time.RFC3339} {
+		if parsed, err := time.Parse(layout, text); err == nil {
+			return parsed, nil
+		}
+	}
+	if text == "" {
+		return time.Time{}, nil
+	}
+	return time.Time{}, fmt.Errorf("bad %s %q: expected a time such as 2026-12-24 or \"2026-12-24 18:00\", or a duration such as 7d", flag, text)
+}
+
 // checkReplaceable keeps "--html access.log*", with the page's name forgotten, from overwriting a log.
 func checkReplaceable(path string) error {
-	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Size() > 0 && !strings.Contains(strings.ToLower(path), ".htm") {
+	if info, err := os.Stat(path); err == nil && path != "-" && info.Mode().IsRegular() && info.Size() > 0 && !strings.Contains(strings.ToLower(path), ".htm") {
 		return fmt.Errorf("--html would overwrite %s: expected the name of the page to write, such as report.html", path)
 	}
 	return nil
@@ -90,10 +119,21 @@ type replayResult struct {
 	file string
 }
 
+func (r replayResult) page(host string) report.Report {
+	warnings := r.Faults
+	if r.Unreadable > 0 {
+		warnings = append([]string{fmt.Sprintf("%s of the %s could not be read, and are in no figure.", display.Count(r.Unreadable), display.Plural(r.Lines, "line"))}, warnings...)
+	}
+	return report.Report{
+		Title: cmp.Or(host, strings.Join(r.HostNames, ", "), "Your access log"), From: r.From, To: r.To, Snapshot: r.Snapshot, Replay: true,
+		Findings: r.Findings, Warnings: slices.Concat(warnings, r.Caveats), Addresses: r.OffLimitsAddresses, SeenOnce: r.SeenOnce,
+	}
+}
+
 func (r replayResult) print(w io.Writer) {
 	fmt.Fprintf(w, "%s from %s to %s UTC", display.Plural(r.Lines, "line"), r.From.Format(minutes), r.To.Format(minutes))
 	if r.Skipped > 0 {
-		fmt.Fprintf(w, "; %s skipped, as no request for the site", display.Count(r.Skipped))
+		fmt.Fprintf(w, "; %s skipped, as no request for the site or period", display.Count(r.Skipped))
 	}
 	if r.Unreadable > 0 {
 		fmt.Fprintf(w, "; %s unreadable", display.Count(r.Unreadable))
@@ -103,6 +143,11 @@ func (r replayResult) print(w io.Writer) {
 		fmt.Fprintf(w, "  %s\n", display.Inert(fault))
 	}
 	printScorecards(w, r.Snapshot, true)
+	if r.OffLimits.Sum() > 0 {
+		fmt.Fprintf(w, "\nBrowsers made %s for pages that * forbids, which challenge would meet.\nAddresses that they came from: %s. Seen only once in the log: %s.\n",
+			display.Plural(r.OffLimits.Sum(), "request"), display.Count(r.OffLimitsAddresses), display.Count(r.SeenOnce))
+		printOffLimitsLines(w, r.OffLimitsLines)
+	}
 	for _, caveat := range r.Caveats {
 		fmt.Fprintf(w, "\n%s\n", display.Inert(caveat))
 	}

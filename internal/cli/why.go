@@ -55,6 +55,9 @@ func (y why) print(w io.Writer) {
 		if r.Monitored {
 			r.Verdict += ", only monitored"
 		}
+		if r.Line != 0 {
+			r.Rule += " (" + syntax.Cite(r.Line, r.AddedBy) + ")"
+		}
 		fmt.Fprintf(table, "  %s\t%s\t%s\t%s\t%s\t%s\n", r.Time.Format(time.DateTime), display.Inert(r.Address), display.Inert(cmp.Or(r.Bot, "-")), r.Verdict, display.Inert(r.Host+r.URL), display.Inert(r.Rule))
 	}
 	fmt.Fprintf(table, "\nStrikes%s\n", orNone(len(y.Strikes)))

@@ -129,7 +129,7 @@ func TestEachHostHasItsOwnPace(t *testing.T) {
 	for n := range 8 {
 		log.WriteString(caddyLine(0, 0.1, fmt.Sprint(n)))
 	}
-	if result, err := run(t, "", log.String(), "\x1f\x8b"); err != nil || result.Hosts != 8 || result.Bots[0].BusiestMinute != 1 || len(result.Caveats) != 1 {
+	if result, err := run(t, "", log.String(), "\x1f\x8b"); err != nil || result.Hosts != 8 || result.Bots[0].BusiestMinute != 1 || len(result.Caveats) != 2 {
 		t.Errorf("got %+v, %v", result, err)
 	}
 }

@@ -58,9 +58,9 @@ type Report struct {
 	Bans     []*ban.Ban
 	Grace    []grace.Period
 	Findings []lint.Finding
-	// Warnings say why the whole page may mislead, and Caveats why one figure may.
-	Warnings, Caveats []string
-	View              View
+	// Warnings say why the page may mislead.
+	Warnings []string
+	View     View
 	// Why is set for the page of one bot or address.
 	Why *Why
 	// Addresses and SeenOnce tell where a replay's browsers asked for off-limits URLs from.

@@ -11,6 +11,7 @@ import (
 	"github.com/caddyrobots/caddy-robots/internal/display"
 	"github.com/caddyrobots/caddy-robots/internal/lru"
 	"github.com/caddyrobots/caddy-robots/internal/origin"
+	"github.com/caddyrobots/caddy-robots/internal/policy"
 )
 
 const (
@@ -72,6 +73,10 @@ func (r *Refusals) Add(address string, e *Event) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	last, next := &l.ring[(l.count+refusalsPerClient-1)%refusalsPerClient], &l.ring[l.count%refusalsPerClient]
+	// A run of requests under a ban takes one place, so that the offences that earned it stay.
+	if d.Verdict == policy.Banned && last.Verdict == d.Verdict.String() {
+		next, l.count = last, l.count-1
+	}
 	*next = Refusal{
 		Time: e.Time, Host: copyOf(request.Host, last.Host), Bot: copyOf(request.Client.Name, last.Bot), Address: copyOf(address, last.Address),
 		URL: copyOf(display.Shorten(request.Target, maxRefusedURL), last.URL), Verdict: d.Verdict.String(), Line: d.Line.Number, AddedBy: d.AddedBy,

@@ -1,0 +1,135 @@
+package e2e
+
+import (
+	"bytes"
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp"
+)
+
+// hostile has been asked by bots whose names and URLs are markup and terminal codes.
+func hostile(t *testing.T) *caddy {
+	t.Helper()
+	c := newCaddy(t).serve("", "log {\noutput file {$DIR}/access.log\n}\nrobots_report /bots\n"+oneStrike)
+	for _, agent := range []string{"<script>alert`1`<Bot", "<img\u202eBot/1", "\u009b2JBot/1", strings.Repeat("W", 60) + "Bot", gptbot} {
+		c.want(403, request{agent: agent, host: "127.0.0.1", ip: "2001:db8:ffff:ffff::1", path: `/private/?"><img/src=x/onerror=alert(1)>` + strings.Repeat("W", 200)})
+	}
+	return c
+}
+
+func TestHostileTextStaysTextInTheTerminal(t *testing.T) {
+	c := hostile(t)
+	status := c.robots("status")
+	contains(t, status, "5 bans in force", "5 refused", `\u202e`, `\u009b`)
+	for _, printed := range []string{status, c.robots("replay", "--file", "examples/static/site/robots.txt", c.path("access.log"))} {
+		equal(t, "holds a control character", strings.ContainsAny(printed, "\u202e\u009b"), false)
+	}
+	equal(t, "a misspelt parameter", c.askAdmin("GET", "/robots/stats?hosts=a", "").status, 400)
+}
+
+func TestTheReportInChromium(t *testing.T) {
+	b, c := newBrowser(t), hostile(t)
+	c.robots("replay", "--file", "examples/static/site/robots.txt", "--html", c.path("report.html"), c.path("access.log"))
+	c.write("admin.html", c.askAdmin("GET", "/robots/report", "").body)
+	saved := "http://127.0.0.1:" + serveHTTP(t, http.FileServer(http.Dir(c.dir)))
+	for _, page := range []string{"http://127.0.0.1:" + c.port + "/bots", saved + "/admin.html", saved + "/report.html"} {
+		for scheme, background := range map[string]string{"light": "rgb(245, 246, 248)", "dark": "rgb(17, 20, 26)"} {
+			b.emulate(360, scheme)
+			equal(t, page, b.visit(page), 200)
+			equal(t, "the style that the policy admits", b.eval("getComputedStyle(document.body).backgroundColor"), background)
+			equal(t, "width on a phone", b.eval("document.documentElement.scrollWidth <= 360"), "true")
+			equal(t, "injected, and fetched", b.eval(`[document.querySelectorAll("script, img").length, performance.getEntriesByType("resource").length]`), "0,0")
+			equal(t, "a bar is drawn", b.eval(`document.querySelector(".chart rect").getBoundingClientRect().height > 0`), "true")
+			contains(t, b.eval("document.body.innerText"), "GPTBot", "><img/src=x/onerror=alert(1)>", `\u202e`)
+		}
+	}
+}
+
+func TestFromTheReportToABotToItsBanAndLiftIt(t *testing.T) {
+	b, c := newBrowser(t, blocking(t, "javascript")), newCaddy(t).serve("", "header Referrer-Policy no-referrer\nrobots_report /bots {\nmanage\n}\n"+oneStrike)
+	bot := request{agent: gptbot, host: "site.example", ip: "192.0.2.1", path: "/private/a"}
+	c.want(403, bot)
+	bot.path = "/"
+	c.want(403, bot)
+
+	b.visit("http://site.example:" + c.port + "/bots")
+	for _, width := range []int64{390, 840, 1280} {
+		b.emulate(width, "light")
+		equal(t, fmt.Sprint("tables stay in their cards at ", width), b.eval(`[...document.querySelectorAll("section")].every(s => s.scrollWidth <= s.clientWidth)`), "true")
+	}
+	b.load(chromedp.Click(`a[href="?bot=GPTBot"]`))
+	contains(t, b.eval("document.body.innerText"), "bound by the group *", "/private/a", "192.0.2.1", "Bans")
+	b.load(chromedp.Click(`button[value="unban"]`))
+	contains(t, b.eval("document.body.innerText"), "GPTBot", "no strikes, and no ban")
+	c.want(200, bot)
+	b.load(chromedp.Click(`button[value="ban"]`))
+	c.want(403, bot)
+}
+
+func TestAKillLosesOnlyTheLastSecondsOfHistory(t *testing.T) {
+	c := newCaddy(t).serve("", oneStrike)
+	c.want(403, request{agent: gptbot, ip: "192.0.2.1", path: "/private/a"})
+	c.want(200, request{agent: chrome, ip: "192.0.2.2"})
+	eventually(t, "the counts are on disk, with nobody asking", func() bool {
+		file, _ := os.ReadFile(c.path("data/caddy/robots/robots.db"))
+		return bytes.Contains(file, []byte(time.Now().UTC().Add(-20*time.Second).Format("2006-01-02T15 "))) || bytes.Contains(file, []byte(time.Now().UTC().Format("2006-01-02T15 ")))
+	})
+	c.robots("ban", "CCBot") // answers once all that is queued has been written
+	c.kill()
+	c.serve("", oneStrike)
+	contains(t, c.robots("status"), "Bots      0 requests")
+	contains(t, c.robots("status", "--since", "7d"), "Bots      1 request, 1 refused")
+}
+
+func TestWhy(t *testing.T) {
+	c := newCaddy(t).serve("", oneStrike)
+	c.want(403, request{agent: gptbot, ip: "192.0.2.1", path: "/private/a"})
+	for range 6 {
+		c.want(403, request{agent: gptbot, ip: "192.0.2.1"})
+	}
+	for _, who := range []string{"gptbot", "192.0.2.1", "192.0.2.0/24"} {
+		contains(t, c.robots("why", who), "crawler GPTBot at example.org: bound by the group *", "1 time", "192.0.2.1  GPTBot  disallowed  example.org/private/a  Disallow: /private/ (line 2)", "UNTIL")
+	}
+	contains(t, c.robots("why", "192.0.2.2"), "Latest refusals (UTC, since Caddy started): none", "No bans")
+	contains(t, c.run("robots", "why").stderr, "expected a bot, an address or both")
+}
+
+func TestCheckLiveUsesTheServersOptionsAndChangesNothing(t *testing.T) {
+	c := newCaddy(t).serve("", `@covered not path /free/*
+		robots @covered {
+			inline "User-agent: *
+			Disallow: /private/
+			Disallow: /free/
+			Crawl-delay: 100"
+			exempt client_ip 192.0.2.9
+			trap /trap/
+			challenge
+			ban {
+				after 1
+			}
+		}
+		respond ok`)
+	c.robots("ban", "192.0.2.8")
+	for range 2 {
+		for args, want := range map[string]string{
+			gptbot + " /": "allowed", gptbot + " /private/a": "disallowed", gptbot + " /trap/a": "disallowed", gptbot + " /free/a": "unbound",
+			gptbot + " /private/a --ip 192.0.2.9": "exempt", gptbot + " / --ip 192.0.2.8": "banned",
+		} {
+			got := c.run(append([]string{"robots", "check", "--live", "--host", "example.org", "--ip", "192.0.2.1", "--agent"}, strings.Fields(args)...)...)
+			contains(t, got.stdout+got.stderr, "\n"+want+" ")
+		}
+		got := c.run("robots", "check", "--live", "--ip", "192.0.2.1", "--agent", chrome, "http://example.org/private/a", "http://example.org/trap/a")
+		contains(t, got.stdout, "challenged")
+		equal(t, "status", got.status, 2)
+	}
+	contains(t, c.robots("status"), "2 bans in force", "Bots      0 requests")
+	c.want(200, request{agent: chrome, ip: "192.0.2.1"})
+	c.want(200, request{agent: gptbot, ip: "192.0.2.1"})
+	contains(t, c.run("robots", "check", "--live", "--agent", gptbot, "--ip", "192.0.2.1", "/").stdout, "too_fast")
+	contains(t, c.run("robots", "check", "--live", "--agent", gptbot, "--preset", "cgit", "/").stderr, "expected no --preset")
+}

@@ -1,0 +1,82 @@
+package stats
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/caddyrobots/caddy-robots/internal/agent"
+	"github.com/caddyrobots/caddy-robots/internal/disk"
+	"github.com/caddyrobots/caddy-robots/internal/policy"
+)
+
+var everything = Query{AllHosts: true}
+
+func openHistory(t *testing.T, folder string) (*Collector, *History, *disk.DB) {
+	t.Helper()
+	c, db := New(), disk.New(folder, func(err error) { t.Error(err) })
+	return c, NewHistory(time.Now(), c, agent.NewCatalogue(), db), db
+}
+
+func TestAFloodOfHostsAndNamesFitsItsHoursAndKeepsItsTotal(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, h, _ := openHistory(t, t.TempDir())
+		start, random := time.Now(), rand.New(rand.NewPCG(1, 2)) //nolint:gosec // seeded
+		for range 3 {
+			for n := range 6000 {
+				c.refuse(fmt.Sprintf("%x.example", random.Uint64()%900), fmt.Sprintf("%x%xBot", random.Uint64(), random.Uint64()), n+1)
+				c.refuse("example.org", "GPTBot", 1)
+			}
+			time.Sleep(time.Hour)
+			h.Save(time.Now())
+		}
+		for key, record := range h.records {
+			if len(record) > bytesPerHour {
+				t.Errorf("%s has %d bytes", key, len(record))
+			}
+		}
+		if all := h.Snapshot(time.Now(), start, everything); all.Requests != 36000 || all.Bots[0].Requests != 18000 || len(h.records) != 3 {
+			t.Errorf("%d requests in %d records, and first %+v", all.Requests, len(h.records), all.Bots[0])
+		}
+	})
+}
+
+func TestADamagedHourCostsOnlyItself(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, h, _ := openHistory(t, t.TempDir())
+		start := time.Now()
+		for range 2 {
+			c.refuse("example.org", "GPTBot", 1)
+			time.Sleep(time.Hour)
+			h.Save(time.Now())
+		}
+		first := h.records[slices.Min(slices.Collect(maps.Keys(h.records)))]
+		clear(first[len(first)/2:])
+		if got := h.Snapshot(time.Now(), start, everything).Requests; got != 1 {
+			t.Errorf("got %d requests", got)
+		}
+	})
+}
+
+// The file is as the first release with a history wrote it. It must never be made again.
+func TestVersion1Opens(t *testing.T) {
+	folder := t.TempDir()
+	if err := os.CopyFS(folder, os.DirFS("testdata/v1")); err != nil {
+		t.Fatal(err)
+	}
+	synctest.Test(t, func(t *testing.T) { // a clock by which it is not yet too old
+		_, h, _ := openHistory(t, folder)
+		s := h.Snapshot(time.Now(), time.Time{}, Query{Host: "example.org"})
+		if s.People != 2 || s.OffLimits[policy.Shown] != 1 || s.RefusedBrowsers[policy.Challenged] != 1 || len(s.Bots) != 1 {
+			t.Fatalf("got %+v", s)
+		}
+		if b := s.Bots[0]; b.Name != "GPTBot" || b.Requests != 4 || b.FileReads != 1 || b.Delay != 10 || b.BusiestMinute != 3 || b.MostBroken.Example != "/private/a" {
+			t.Errorf("got %+v", b)
+		}
+	})
+}

@@ -1,0 +1,184 @@
+package robots_test
+
+import (
+	"fmt"
+	"html"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+)
+
+const (
+	owner    = "basic_auth {\nowner $2a$10$VefN7y.K4HGQKAIGKqD.jeHCsAgqMwdCOYrfL.O1lRvn8WAteQeIu\n}\n"
+	password = "Basic b3duZXI6Y2hhbmdlLW1l"
+)
+
+// press sends a form of the report.
+func (c client) press(form string) int {
+	c.input = form
+	return c.using("POST").with("Content-Type", "application/x-www-form-urlencoded").get("/bots").status
+}
+
+// text returns the words of a page.
+func (c client) text(target string) string {
+	return strings.Join(strings.Fields(html.UnescapeString(regexp.MustCompile(`(?s)<style>.*</style>|<[^>]*>`).ReplaceAllString(c.get(target).body, " "))), " ")
+}
+
+func TestTheFirstScreenShowsAFloodOfScrapersAndItsPeak(t *testing.T) {
+	serve(t, private, "robots_report /bots\n"+withOptions("challenge"), func(s *site) {
+		s.as(chrome).want(200, "/", "/", "/")
+		time.Sleep(10 * time.Minute)
+		for n := range 15 {
+			s.as(chrome).from(fmt.Sprint("192.0.2.", n)).want(403, "/private/a")
+		}
+		s.as(gptbot).offend(2)
+		time.Sleep(10 * time.Minute)
+		s.as(curl).want(200, "/bots", "/bots") // in no count
+		contains(t, s.as(chrome).text("/bots"), "Bots 2 10% of all", "Suspected scrapers 15 75% of all", "Kept from the site 17 85% of all",
+			"Peak 17 in the minute from 1 Jan 2000, 00:10", "Browsers 18 requests, of which 3 passed", "Disallow: /private/ line 2 15 15 0 0 0",
+			"00:00 1 Jan 00:05 1 Jan 00:10 1 Jan 00:15 1 Jan 00:20 1 Jan")
+	})
+}
+
+func TestLastWeeksCountsOutliveARestartAndEndAfterThirtyDays(t *testing.T) {
+	block := "robots_report /bots\n" + fromFile
+	serve(t, private, block, func(s *site) {
+		s.as(gptbot).offend(3)
+		s.as(chrome).want(200, "/")
+		time.Sleep(48 * time.Hour)
+		s.as(gptbot).offend(2)
+		s.stop()
+		time.Sleep(time.Minute)
+		s.load(block)
+		for since, want := range map[string]string{"": "Bots 0", "24h": "Bots 2 100%", "7d": "Bots 5 83%", "999d": "Bots 5 83%"} {
+			contains(t, s.as(chrome).text("/bots?since="+since), want)
+		}
+		s.as(chrome).want(400, "/bots?since=soon")
+		s.stop()
+		time.Sleep(29 * 24 * time.Hour)
+		s.load(block)
+		contains(t, s.as(chrome).text("/bots?since=30d"), "Bots 2 100%")
+	})
+}
+
+func TestABotsPageAndAnAddresssPageSayWhy(t *testing.T) {
+	serve(t, slow, "robots_report /bots\ntemplates\n"+withOptions("ban {\nafter 3\n}"), func(s *site) {
+		s.as(gptbot).from("192.0.2.1").want(403, "/private/a", "/private/{{.Host}}")
+		s.as(ccbot).from("192.0.2.2").offend(3)
+		s.as(ccbot).from("192.0.2.1").at("other.example").offend(1)
+		for _, page := range []string{"/bots?bot=gptbot", "/bots?find=192.0.2.1"} {
+			got := s.as(chrome).text(page)
+			contains(t, got, "a crawler at example.org: bound by the group *, with a delay of 10 s", "2 of the 3 strikes", "/private/{{.Host}} 1 Jan, 00:00:00 192.0.2.1", "line 2 2")
+			equal(t, "shows another bot or host", strings.Contains(got, "CCBot"), false)
+		}
+		contains(t, s.as(chrome).text("/bots?find=192.0.2.0/24"), "GPTBot", "ccbot at example.org 192.0.2.2 1 Jan 2000, 01:00", "caddy robots unban")
+		contains(t, s.as(chrome).text("/bots?bot=Googlebot"), "a crawler at example.org: bound by the group *", "no strikes, and no ban")
+		s.as(chrome).want(400, "/bots?find=192.0.2.999")
+	})
+}
+
+func TestEveryBanCanBeReachedAndOtherHostsOnlyWithAllHosts(t *testing.T) {
+	options := withOptions("ban {\nafter 1\n}")
+	serve(t, private, "robots_report /bots\n"+options, func(s *site) {
+		s.as(ccbot).at("other.example").offend(1)
+		for n := range 45 {
+			s.as(gptbot).from(fmt.Sprint("192.0.2.", n+1)).offend(1)
+			time.Sleep(time.Second)
+		}
+		contains(t, s.as(chrome).text("/bots?page=3"), "page 3 of 3", " 192.0.2.1 ")
+		equal(t, "shows another host", strings.Contains(s.as(chrome).text("/bots?host=other.example"), "CCBot"), false)
+		s.load("robots_report /bots {\nall_hosts\n}\n" + options)
+		contains(t, s.as(chrome).text("/bots"), "All sites", "CCBot", "GPTBot")
+		contains(t, s.as(chrome).text("/bots?host=other.example"), "Bots 1 100%")
+		equal(t, "a button", s.as(chrome).press("do=ban&bot=CCBot"), 405)
+	})
+}
+
+func TestManageTakesOnlyItsOwnPagesFormsForItsOwnHost(t *testing.T) {
+	serve(t, private, "robots_report /bots {\nmanage\n}\n"+fromFile, func(s *site) {
+		browser := s.as(chrome).with("Origin", "http://example.org")
+		for name, value := range map[string]string{"Sec-Fetch-Site": "same-site", "Origin": "http://evil.example"} {
+			equal(t, name, browser.with(name, value).press("do=ban&bot=CCBot"), 403)
+		}
+		for _, form := range []string{"do=ban&bot=CCBot&host=other.example", "do=ban&bot=CCBot&host=*", "do=ban", "bot=CCBot", "do=unban&bot=ccbot&address=*"} {
+			equal(t, form, browser.press(form), 400)
+		}
+		s.as(chrome).want(200, "/bots?do=ban&bot=CCBot")
+		s.as(ccbot).want(200, "/")
+
+		equal(t, "ban", browser.press("do=ban&bot=CCBot"), 303)
+		s.as(ccbot).want(403, "/")
+		s.as(ccbot).at("other.example").want(200, "/")
+		equal(t, "unban", browser.press("do=unban&bot=ccbot&address=*"), 303)
+		s.as(ccbot).want(200, "/")
+	})
+}
+
+func TestABanOfARangeHoldsToolsOnlyWithEveryone(t *testing.T) {
+	block := "robots_report /bots {\nmanage\n}\n" + fromFile
+	serve(t, private, block, func(s *site) {
+		for _, form := range []string{"address=198.51.100.0/24", "address=2001:db8::/32&everyone=on"} {
+			equal(t, form, s.as(curl).press("do=ban&"+form), 303)
+		}
+		s.stop()
+		s.load(block)
+		for ip, want := range map[string][4]int{"198.51.100.7": {403, 403, 200, 200}, "2001:db8:1::1": {403, 403, 403, 200}, "198.51.101.7": {200, 200, 200, 200}} {
+			for i, agent := range []string{chrome, gptbot, curl, googlebot} {
+				s.as(agent).from(ip).want(want[i], "/")
+			}
+		}
+	})
+}
+
+func TestManageWithNoAuthenticationIsWarnedOf(t *testing.T) {
+	const manage, warning = "robots_report /bots {\nmanage\n}\n", "no authentication in front"
+	for guard, want := range map[string][2]bool{
+		"": {true, true}, owner: {false, false}, strings.Replace(owner, "{", "/other {", 1): {false, true}, "handle /other {\n" + owner + "}\n": {true, true},
+	} {
+		serve(t, private, guard+manage+fromFile, func(s *site) {
+			atStart := s.logged(warning) != nil
+			equal(t, "at start and on the page, with "+guard, [2]bool{atStart, strings.Contains(s.as(chrome).with("Authorization", password).text("/bots"), warning)}, want)
+		})
+	}
+}
+
+func TestTheManualsReportSurvivesTryFiles(t *testing.T) {
+	report := "@report vars {http.request.orig_uri.path} /bots\nhandle @report {\n" + owner + "robots_report\n}\n"
+	serve(t, private, report+"robots DIR/robots.txt\nroot DIR\ntry_files {path} /index.html\nfile_server", func(s *site) {
+		s.write("index.html", "home")
+		s.as(chrome).want(401, "/bots")
+		contains(t, s.as(chrome).with("Authorization", password).text("/bots?bot=GPTBot"), "Who it is")
+		s.as(chrome).wantBody("/other", "home")
+	})
+}
+
+func TestTheReportTellsRealRefusalsFromMonitoredOnes(t *testing.T) {
+	serve(t, private, "robots_report /bots\n"+withOptions("mode monitor"), func(s *site) {
+		s.as(gptbot).want(200, "/private/")
+		contains(t, s.as(chrome).get("/bots").body, "nothing was refused")
+		s.load("robots_report /bots\n" + fromFile)
+		s.as(gptbot).offend(2)
+		contains(t, s.as(chrome).get("/bots").body, "Of the refusals, 1 came in monitor mode")
+	})
+}
+
+func TestTheReportIsOfItsHostAndBehindItsAuthentication(t *testing.T) {
+	serve(t, private, "robots_report /bots\nheader >Cache-Control public\n"+withOptions("ban {\nafter 1\n}"), func(s *site) {
+		contains(t, s.as(chrome).get("/bots").body, "No bot has come by yet")
+		s.as(gptbot).from("192.0.2.1").offend(1)
+		s.as(ccbot).from("192.0.2.2").at("other.example").offend(1)
+
+		got := s.as(chrome).get("/bots")
+		contains(t, got.body, "GPTBot", "192.0.2.1", "Disallow: /private/")
+		for _, others := range []string{"CCBot", "ccbot", "192.0.2.2", "other.example"} {
+			equal(t, "shows "+others, strings.Contains(got.body, others), false)
+		}
+		equal(t, "caching", got.header.Get("Cache-Control"), "no-store")
+		contains(t, got.header.Get("Content-Security-Policy"), "default-src 'none'", "frame-ancestors 'none'")
+		s.as(chrome).using("POST").want(405, "/bots")
+
+		s.load("robots_report /bots\nbasic_auth /bots {\nowner $2a$10$VefN7y.K4HGQKAIGKqD.jeHCsAgqMwdCOYrfL.O1lRvn8WAteQeIu\n}\n" + fromFile)
+		s.as(chrome).want(401, "/bots")
+	})
+}
