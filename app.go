@@ -132,6 +132,9 @@ func (a *App) Start() error {
 	if len(a.sites.handlers) == 0 {
 		a.logger.Warn("no site has the directive robots, so nothing is enforced; the global option only holds settings for it")
 	}
+	if a.sites.finding.Do(a.sites.findHosts); a.sites.halfExempt {
+		a.logger.Warn("a site has robots twice, and the exempt of one does not hold in the other; write it in both, or pass it to the snippet's {block}")
+	}
 	a.state.start(a)
 	for _, report := range a.managers {
 		report.warnIfUnguarded()

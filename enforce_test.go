@@ -199,3 +199,12 @@ func TestWhatOperatorsSayOfTheirBots(t *testing.T) {
 		}
 	})
 }
+
+func TestAnExemptThatASecondHandlerOverrulesIsWarnedOf(t *testing.T) {
+	const plain, exempting = "robots DIR/robots.txt\n", "robots DIR/robots.txt {\nexempt client_ip 192.0.2.1\n}\n"
+	for block, want := range map[string]int{
+		plain + exempting: 1, exempting + plain: 1, exempting + exempting: 0, "handle /a {\n" + plain + "}\nhandle {\n" + exempting + "}": 0,
+	} {
+		serve(t, private, block, func(s *site) { s.wantLogged(want, "has robots twice") })
+	}
+}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
-	"github.com/caddyserver/caddy/v2/modules/caddyhttp/reverseproxy"
 	"go.uber.org/zap"
 
 	"github.com/caddyrobots/caddy-robots/internal/ban"
@@ -72,29 +71,6 @@ func (h *Report) isGuarded(r *http.Request) bool {
 	user, _ := replacer(r).GetString("http.auth.user.id")
 	before, _ := handlersBefore(h, r.Context().Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server).Routes)
 	return user != "" || slices.ContainsFunc(before, isForwardAuth)
-}
-
-// handlersBefore returns those that come before a handler, in its block and the blocks around it.
-func handlersBefore(wanted caddyhttp.MiddlewareHandler, routes caddyhttp.RouteList) (before []caddyhttp.MiddlewareHandler, found bool) {
-	for _, route := range routes {
-		for _, handler := range route.Handlers {
-			if handler == wanted {
-				return before, true
-			}
-			if subroute, ok := handler.(*caddyhttp.Subroute); ok {
-				if inner, found := handlersBefore(wanted, subroute.Routes); found {
-					return append(before, inner...), true
-				}
-			}
-			before = append(before, handler)
-		}
-	}
-	return nil, false
-}
-
-func isForwardAuth(handler caddyhttp.MiddlewareHandler) bool {
-	proxy, ok := handler.(*reverseproxy.Handler)
-	return ok && proxy.Rewrite != nil && proxy.HandleResponse != nil
 }
 
 // ServeHTTP answers with the report, or does what one of its buttons says.

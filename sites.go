@@ -19,8 +19,10 @@ type sites struct {
 	handlers []*Handler
 	servers  []*caddyhttp.Server
 	// hosts lacks the handlers that can serve any.
-	hosts   map[*Handler]caddyhttp.MatchHost
-	finding sync.Once
+	hosts map[*Handler]caddyhttp.MatchHost
+	// halfExempt is set if a request meets two handlers, and one that enforces has fewer exemptions.
+	halfExempt bool
+	finding    sync.Once
 }
 
 func (s *sites) add(h *Handler) {
@@ -33,40 +35,37 @@ func (s *sites) add(h *Handler) {
 func (s *sites) findHosts() {
 	s.hosts = map[*Handler]caddyhttp.MatchHost{}
 	for _, server := range s.servers {
-		s.walk(server.Routes, nil)
+		s.walk(server.Routes, nil, nil)
 	}
 }
 
-func (s *sites) walk(routes caddyhttp.RouteList, outer caddyhttp.MatchHost) {
+// walk takes the hosts that routes are limited to, and the last handler that all their requests have met.
+func (s *sites) walk(routes caddyhttp.RouteList, outer caddyhttp.MatchHost, met *Handler) {
 	for _, route := range routes {
 		hosts := hostsOf(route.MatcherSets)
 		if hosts == nil {
 			hosts = outer
 		}
 		for _, handler := range route.Handlers {
-			if subroute, ok := handler.(*caddyhttp.Subroute); ok {
-				s.walk(subroute.Routes, hosts)
-			} else if h, ok := handler.(*Handler); ok && hosts != nil {
-				s.hosts[h] = hosts
+			switch h := handler.(type) {
+			case *caddyhttp.Subroute:
+				s.walk(h.Routes, hosts, met)
+			case *Handler:
+				if hosts != nil {
+					s.hosts[h] = hosts
+				}
+				s.halfExempt = s.halfExempt || met != nil && (met.overrules(h) || h.overrules(met))
+				if len(route.MatcherSets) == 0 {
+					met = h
+				}
 			}
 		}
 	}
 }
 
-// hostsOf returns the hosts to which matcher sets limit a route, or nil if they do not.
-func hostsOf(sets caddyhttp.MatcherSets) (hosts caddyhttp.MatchHost) {
-	for _, set := range sets {
-		before := len(hosts)
-		for _, matcher := range set {
-			if named, ok := matcher.(*caddyhttp.MatchHost); ok {
-				hosts = append(hosts, *named...)
-			}
-		}
-		if len(hosts) == before {
-			return nil
-		}
-	}
-	return hosts
+// overrules reports whether h may refuse what other exempts.
+func (h *Handler) overrules(other *Handler) bool {
+	return !h.engine.Monitor && len(h.exempt) < len(other.exempt)
 }
 
 // challengeAfter reports whether a request for a host can meet a challenge in a later handler than h.
