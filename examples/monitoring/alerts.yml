@@ -1,0 +1,79 @@
+# Prometheus alert rules for caddy-robots. See docs/alerts.md.
+# The thresholds are a starting point: change them to suit your traffic.
+groups:
+  - name: caddy-robots
+    rules:
+      - alert: RobotsMetricsMissing
+        expr: absent(caddy_robots_active_bans)
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: No server reports the metrics of robots, so the other alerts cannot fire.
+          description: >-
+            Look at the Targets page of Prometheus. If Caddy is up there, check that its
+            configuration still has the directive robots.
+
+      # A failed load is tried again at least every 5 minutes while requests come. One failure alone does not fire.
+      - alert: RobotsFileNotLoading
+        expr: increase(caddy_robots_load_failures_total[10m]) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} keeps failing to load a robots.txt."
+          description: >-
+            The last good copy holds. With none, the site has no rules. Search Caddy's log for
+            "cannot load robots.txt" and "robots.txt was not fetched", and fix the cause that it gives.
+
+      - alert: RobotsStoreFailing
+        expr: increase(caddy_robots_store_failures_total[10m]) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} keeps failing to save or share its bans."
+          description: >-
+            If Caddy's log says "the store is out of reach", check Redis and the server's CPU load. If it says
+            "there is a fault with the bans on disk", check the free space and the permissions of Caddy's data directory.
+
+      - alert: RobotsSearchEngineRefused
+        expr: >-
+          sum by (bot) (increase(caddy_robots_requests_total{bot=~"Googlebot|bingbot|Applebot|DuckDuckBot",
+          verdict=~"disallowed|too_fast|banned"}[1h])) > 100
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.bot }} was refused over 100 times in an hour."
+          description: >-
+            Pages may drop out of search results. Run "caddy robots status" and "caddy robots bans", and change the
+            line or lift the ban if it is a mistake. Bots that only claim this name count too, unless verify
+            has "impostors deny".
+
+      - alert: RobotsManyBrowsersBanned
+        expr: >-
+          sum(increase(caddy_robots_requests_total{class="browser", verdict="banned"}[15m])) > 20
+          and
+          sum(increase(caddy_robots_requests_total{class="browser", verdict="banned"}[15m]))
+          / sum(increase(caddy_robots_requests_total{class="browser"}[15m])) > 0.25
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Over a quarter of browsers' requests meet a ban.
+          description: >-
+            Run "caddy robots bans". If an address there is your proxy's or your CDN's, add it to trusted_proxies
+            and lift the ban with "caddy robots unban". If they are scrapers in disguise, the trap is doing its job.
+
+      # A server holds at most 1,000 waiting requests and 1,000 tarpits. This metric is the sum of both.
+      - alert: RobotsManyRequestsHeld
+        expr: caddy_robots_held_requests > 800
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} holds over 800 requests of bots."
+          description: >-
+            Each keeps a connection open, also at any proxy in front of Caddy. If connections are short,
+            change tarpit to deny, or "crawl_delay wait" to "crawl_delay reject".
