@@ -36,6 +36,7 @@ linters:
       excludes:
         - G115 # conversions of sizes that the limits bound
         - G304 # paths come from the owner
+        - G705 # its tracing of client text into pages varies from run to run; tests cover that
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -75,7 +75,7 @@ func (s *state) checkLive(ctx context.Context, question url.Values) (cli.CheckRe
 // follow reports whether the request's way has ended.
 func (d *dryRun) follow(routes caddyhttp.RouteList) (ended bool) {
 	for _, route := range routes {
-		if matches, _ := route.MatcherSets.AnyMatchWithError(d.request); !matches || d.groups[route.Group] {
+		if d.groups[route.Group] || !matches(route, d.request) {
 			continue
 		}
 		if d.groups[route.Group] = route.Group != ""; slices.ContainsFunc(route.Handlers, d.meet) || route.Terminal {
@@ -98,10 +98,8 @@ func (d *dryRun) meet(handler caddyhttp.MiddlewareHandler) (ended bool) {
 	switch strings.TrimPrefix(caddy.GetModuleID(handler), "http.handlers.") {
 	case "vars", "map", "rewrite", "headers": // later matchers may read what these set
 		return handler.ServeHTTP(httptest.NewRecorder(), d.request, caddyhttp.HandlerFunc(func(http.ResponseWriter, *http.Request) error { return nil })) != nil
-	case "static_response", "error", "file_server", "reverse_proxy":
-		return !isForwardAuth(handler)
 	}
-	return false
+	return endsRequest(handler)
 }
 
 func (d *dryRun) judge(h *Handler) (refused bool) {

@@ -26,9 +26,11 @@ func (s *state) report(view report.View) (r report.Report, err error) {
 	now := time.Now()
 	query := stats.Query{Host: view.Host, AllHosts: view.AllHosts && view.Host == "", Bot: s.catalogue.KeyOf(view.Bot)}
 	r = report.Report{View: view, Title: view.Host, From: s.since, To: now}
+	host := view.Host
 	if query.AllHosts {
-		r.Title = "All sites"
+		r.Title, host = "All sites", ban.Any
 	}
+	r.Challenges = slices.ContainsFunc(s.app.Load().sites.at(host), func(h *Handler) bool { return h.Challenge != nil })
 	if view.Since == "" {
 		r.Snapshot = s.stats.Snapshot(query)
 	} else if r.From, err = periodStart(now, view.Since); err != nil {
@@ -61,6 +63,17 @@ func periodStart(now time.Time, since string) (time.Time, error) {
 func (s *state) why(r *report.Report, query stats.Query) *report.Why {
 	network, _ := policy.ParseNetwork(r.View.Address) // none, or checked with the bans
 	refusals := s.refusals.Latest(func(f *stats.Refusal) bool { return query.Wants(f.Host) && isOf(f, query.Bot, network) }, mostShown)
+	// A ban on a range holds a bot without naming it, and one on a name holds an address.
+	held := map[ban.Subject]bool{}
+	for _, f := range refusals {
+		held[f.Ban] = true
+	}
+	for _, b := range r.Bans {
+		delete(held, b.Subject)
+	}
+	others := slices.DeleteFunc(s.enforced.Bans.InForce(r.To), func(b *ban.Ban) bool { return !held[b.Subject] })
+	r.Bans = append(s.inForce(others), r.Bans...)
+
 	why := &report.Why{Bot: r.View.Bot, Address: r.View.Address, Refusals: refusals, Bans: ban.Entries(r.Bans[:min(len(r.Bans), mostShown)]), BanCount: len(r.Bans)}
 	for _, f := range refusals {
 		if h := s.handlerAt(f.Host); h != nil {
@@ -75,7 +88,7 @@ func (s *state) why(r *report.Report, query stats.Query) *report.Why {
 		why.Scorecards, why.BrokenLines = r.Bots, r.BrokenLines
 		hosts := r.Seen[:min(len(r.Seen), mostShown)]
 		if len(hosts) == 0 {
-			hosts = []string{cmp.Or(query.Host, ban.Any)}
+			hosts = []string{cmp.Or(query.Host, s.app.Load().sites.onlyHost(s.stats), ban.Any)}
 		}
 		for _, host := range hosts {
 			if h := s.handlerAt(host); h != nil && len(refusals) == 0 {
@@ -119,6 +132,7 @@ func (h *Handler) clientNamed(name string, seen []stats.Bot) agent.Client {
 func (h *Handler) standing(host string, client agent.Client) report.Standing {
 	standing := report.Standing{Host: host, Bot: client.Name, Class: client.Class.String()}
 	file, _ := h.files.held(host)
+	file = cmp.Or(file, h.files.initial)
 	if standing.FileUnknown = file == nil; file != nil {
 		if group := h.engine.GroupFor(file.Rules, client); group != nil {
 			delay, _ := h.engine.DelayFor(group, client)

@@ -61,7 +61,7 @@ func (h *Report) warnIfUnguarded() {
 	authenticates := func(other caddyhttp.MiddlewareHandler) bool {
 		return isForwardAuth(other) || caddy.GetModuleID(other) == "http.handlers.authentication"
 	}
-	if before, _ := handlersBefore(h, h.server.Routes); !slices.ContainsFunc(before, authenticates) {
+	if before, _ := handlersBefore(h, h.server.Routes, nil); !slices.ContainsFunc(before, authenticates) {
 		h.app.logger.Warn(unguarded)
 	}
 }
@@ -69,7 +69,7 @@ func (h *Report) warnIfUnguarded() {
 // isGuarded reports whether a request may have been authenticated. forward_auth leaves no trace on it.
 func (h *Report) isGuarded(r *http.Request) bool {
 	user, _ := replacer(r).GetString("http.auth.user.id")
-	before, _ := handlersBefore(h, r.Context().Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server).Routes)
+	before, _ := handlersBefore(h, r.Context().Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server).Routes, r)
 	return user != "" || slices.ContainsFunc(before, isForwardAuth)
 }
 
@@ -83,13 +83,16 @@ func (h *Report) ServeHTTP(w http.ResponseWriter, r *http.Request, _ caddyhttp.H
 	if view.AllHosts, view.Manage = h.AllHosts, h.Manage; !h.AllHosts {
 		view.Host = origin.CanonicalHost(r.Host)
 	}
+	open := h.Manage && !h.isGuarded(r)
+	if open {
+		h.app.advice.Warn(unguarded, zap.String("host", origin.CanonicalHost(r.Host)))
+	}
 	var err error
 	switch {
 	case r.Method == http.MethodGet || r.Method == http.MethodHead:
 		var page report.Report
 		if page, err = h.app.state.report(view); err == nil {
-			if h.Manage && !h.isGuarded(r) {
-				h.app.advice.Warn(unguarded, zap.String("host", origin.CanonicalHost(r.Host)))
+			if open {
 				page.Warnings = append(page.Warnings, unguarded+".")
 			}
 			writeReport(w, page)

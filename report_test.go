@@ -135,6 +135,7 @@ func TestManageWithNoAuthenticationIsWarnedOf(t *testing.T) {
 	const manage, warning = "robots_report /bots {\nmanage\n}\n", "no authentication in front"
 	for guard, want := range map[string][2]bool{
 		"": {true, true}, owner: {false, false}, strings.Replace(owner, "{", "/other {", 1): {false, true}, "handle /other {\n" + owner + "}\n": {true, true},
+		"forward_auth /other 127.0.0.1:9 {\nuri /\n}\n": {false, true},
 	} {
 		serve(t, private, guard+manage+fromFile, func(s *site) {
 			atStart := s.logged(warning) != nil
@@ -180,5 +181,15 @@ func TestTheReportIsOfItsHostAndBehindItsAuthentication(t *testing.T) {
 
 		s.load("robots_report /bots\nbasic_auth /bots {\nowner $2a$10$VefN7y.K4HGQKAIGKqD.jeHCsAgqMwdCOYrfL.O1lRvn8WAteQeIu\n}\n" + fromFile)
 		s.as(chrome).want(401, "/bots")
+	})
+}
+
+func TestMonitoredRequestsAreNeitherKeptNorSuspectedBesideEnforcedOnes(t *testing.T) {
+	serve(t, private, "robots_report /bots\n"+withOptions("challenge\nmode monitor"), func(s *site) {
+		s.as(chrome).want(200, "/private/a", "/private/b", "/private/c")
+		contains(t, s.as(chrome).text("/bots"), "Suspected scrapers 3", "Would be kept from the site 0", "of which 3 passed")
+		s.load("robots_report /bots\n" + withOptions("challenge"))
+		s.as(chrome).want(403, "/private/a")
+		contains(t, s.as(chrome).text("/bots?since=7d"), "Suspected scrapers 1 25%", "Kept from the site 1 25%", "of which 3 passed")
 	})
 }

@@ -84,7 +84,7 @@ func (h *Handler) refuse(w http.ResponseWriter, v *visit) error {
 		defer h.state.tarpits.release()
 		text = h.drip(w, v, text)
 	}
-	_, _ = w.Write(text) //nolint:gosec // plain text, and none of it the client's
+	_, _ = w.Write(text)
 	return nil
 }
 
@@ -93,7 +93,7 @@ func (h *Handler) drip(w http.ResponseWriter, v *visit, text []byte) []byte {
 	const drops = 20 // every refusal has more bytes
 	controller := http.NewResponseController(w)
 	for range drops {
-		_, err := w.Write(text[:1]) //nolint:gosec // as in refuse
+		_, err := w.Write(text[:1])
 		text = text[1:]
 		if err != nil || controller.Flush() != nil || !h.sleep(v, v.decision.Action.Duration/drops) {
 			break
@@ -111,7 +111,7 @@ func (h *Handler) showPage(w http.ResponseWriter, v *visit) error {
 	header["Referrer-Policy"] = nil
 	forbidCaching(w, "Content-Security-Policy", "Referrer-Policy")
 	w.WriteHeader(v.decision.Action.Status)
-	_, _ = w.Write(page) //nolint:gosec // Render keeps the client's text out
+	_, _ = w.Write(page)
 	return nil
 }
 

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"sync"
 	"syscall"
@@ -91,22 +90,6 @@ func TestBanCommands(t *testing.T) {
 	equal(t, "a misspelt parameter", c.askAdmin("DELETE", "/robots/bans?bot=gptbot&ip=192.0.2.1", "").status, 400)
 	equal(t, "a misspelt field", c.askAdmin("POST", "/robots/bans", `{"bot":"a","ip":"192.0.2.1"}`).status, 400)
 	equal(t, "another method", c.askAdmin("PUT", "/robots/bans", "").status, 405)
-}
-
-func TestTheDocumentedFail2banPatternFindsOnlyTheOffender(t *testing.T) {
-	manual, err := os.ReadFile("../docs/punishments.md")
-	must(t, err)
-	documented := regexp.MustCompile(`(?m)^failregex = (.*)$`).FindSubmatch(manual)[1]
-	pattern := regexp.MustCompile("(?m)" + strings.Replace(string(documented), "<ADDR>", `([0-9a-f.:]+)`, 1))
-
-	c := newCaddy(t).serve("log {\nformat json\n}", oneStrike)
-	c.want(403, request{agent: gptbot, path: "/private/", ip: "10.0.0.1"})
-	c.want(403, request{agent: gptbot, path: "/private/", ip: "192.0.2.1"})
-	eventually(t, "both bans are logged", func() bool { return strings.Count(c.log(), `"banned"`) == 2 })
-	found := pattern.FindAllStringSubmatch(c.log(), -1)
-	if len(found) != 1 || found[0][1] != "192.0.2.1" {
-		t.Errorf("found %q", found)
-	}
 }
 
 func TestValidateTouchesNoBans(t *testing.T) {

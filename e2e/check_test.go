@@ -68,7 +68,7 @@ func TestCheckComparesAFileOfExpectedVerdicts(t *testing.T) {
 	got := check(good + "allowed /private/b CCBot/2.0")
 	equal(t, "status", got.status, 2)
 	contains(t, got.stdout, `verdicts.txt:6: /private/b for CCBot/2.0 is disallowed, and the file expects "allowed"`, "3 of 4")
-	for lines, want := range map[string]string{"# nothing": "is empty", "alowed / GPTBot": "txt:1: bad verdict", "allowed /": "a User-Agent", "allowed GPTBot /": "bad URL"} {
+	for lines, want := range map[string]string{"# nothing": "is empty", "welcome / GPTBot": "txt:1: bad verdict", "allowed /": "a User-Agent", "allowed GPTBot /": "bad URL"} {
 		got := check(lines)
 		equal(t, lines, got.status, 1)
 		contains(t, got.stderr, want)

@@ -93,7 +93,14 @@ func TestWhy(t *testing.T) {
 		c.want(403, request{agent: gptbot, ip: "192.0.2.1"})
 	}
 	for _, who := range []string{"gptbot", "192.0.2.1", "192.0.2.0/24"} {
-		contains(t, c.robots("why", who), "crawler GPTBot at example.org: bound by the group *", "1 time", "192.0.2.1  GPTBot  disallowed  example.org/private/a  Disallow: /private/ (line 2)", "UNTIL")
+		contains(t, c.robots("why", who), "crawler GPTBot at example.org: bound by the group *", "1 time", "192.0.2.1  GPTBot  disallowed", "example.org/private/a  Disallow: /private/ (line 2)", "UNTIL")
+	}
+	c.robots("ban", "CCBot")
+	c.robots("ban", "198.51.100.0/24")
+	c.want(403, request{agent: ccbot, ip: "192.0.2.3"})
+	c.want(403, request{agent: gptbot, ip: "198.51.100.3"})
+	for _, who := range [][]string{{"why", "192.0.2.3"}, {"why", "GPTBot", "198.51.100.3"}} {
+		contains(t, c.robots(who...), "banned until", "manual")
 	}
 	contains(t, c.robots("why", "192.0.2.2"), "Latest refusals (UTC, since Caddy started): none", "No bans")
 	contains(t, c.run("robots", "why").stderr, "expected a bot, an address or both")
@@ -132,4 +139,9 @@ func TestCheckLiveUsesTheServersOptionsAndChangesNothing(t *testing.T) {
 	c.want(200, request{agent: gptbot, ip: "192.0.2.1"})
 	contains(t, c.run("robots", "check", "--live", "--agent", gptbot, "--ip", "192.0.2.1", "/").stdout, "too_fast")
 	contains(t, c.run("robots", "check", "--live", "--agent", gptbot, "--preset", "cgit", "/").stderr, "expected no --preset")
+}
+
+func TestCheckLiveGoesPastAFileServerThatPassesThrough(t *testing.T) {
+	c := newCaddy(t).serve("", "route {\nfile_server {\npass_thru\n}\nrobots examples/static/site/robots.txt\nrespond ok\n}")
+	contains(t, c.run("robots", "check", "--live", "--agent", gptbot, "/private/a").stdout, "disallowed")
 }

@@ -2,11 +2,15 @@ package cli
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	caddycmd "github.com/caddyserver/caddy/v2/cmd"
 	"github.com/spf13/cobra"
+
+	"github.com/caddyrobots/caddy-robots/internal/display"
 )
 
 // WarningHeader is where the admin API says what the owner should know of a change that it has made.
@@ -37,6 +41,11 @@ func request[T printable](cmd *cobra.Command, f adminFlags, method, uri string, 
 	}
 	response, err := caddycmd.AdminAPIRequest(address, method, uri, nil, body)
 	if err != nil {
+		// Caddy's error ends with the answer's JSON, whose message is all that a person needs.
+		var refusal struct{ Error string }
+		if _, body, _ := strings.Cut(err.Error(), "HTTP 400: "); json.Unmarshal([]byte(body), &refusal) == nil {
+			return answer, errors.New(display.Inert(refusal.Error))
+		}
 		return answer, fmt.Errorf("asking Caddy's admin endpoint at %s: %w", address, err)
 	}
 	defer response.Body.Close()

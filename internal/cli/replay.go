@@ -53,6 +53,9 @@ func (f *replayFlags) run(cmd *cobra.Command, paths []string) error {
 	if len(paths) == 0 || f.file == "-" && slices.Contains(paths, "-") {
 		return errors.New("expected an access log, as a file or on standard input")
 	}
+	if f.html == "-" && cmd.Flags().Changed("json") {
+		return errors.New("expected --json or --html -, as both print")
+	}
 	if err := checkReplaceable(f.html); err != nil {
 		return err
 	}

@@ -24,18 +24,21 @@ func printScorecards(w io.Writer, s stats.Snapshot, replayed bool) {
 	refused, extra := "refused", "BANNED"
 	if replayed || s.OnlyMonitored() {
 		refused = "would be refused"
-	} else if s.MonitoredRefusals > 0 {
-		refused = "against the rules, of which " + display.Count(s.MonitoredRefusals) + " only monitored"
+	} else if monitored := s.MonitoredRefusals - s.MonitoredBrowsers; monitored > 0 {
+		refused = "against the rules, of which " + display.Count(monitored) + " only monitored"
 	}
 	if replayed {
 		extra = "SAVED"
 	}
-	fmt.Fprintf(w, "\nBrowsers  %s, %s passed\nBots      %s, %s %s\n", display.Plural(s.Browsers(), "request"), display.Count(s.People),
+	fmt.Fprintf(w, "\nBrowsers  %s, %s passed\nBots      %s, %s %s\n", display.Plural(s.Browsers(), "request"), display.Count(s.BrowsersPassed()),
 		display.Plural(s.BotRequests(), "request"), display.Count(s.BotsRefused()), refused)
 	if peak := s.Peak(); peak.Requests() > 0 {
 		fmt.Fprintf(w, "Peak      %s in %s from %s UTC\n", display.Plural(peak.Requests(), "request"), display.Plural(s.PeriodSeconds/60, "minute"), peak.Start.Format(minutes))
 	}
 	if o := s.OffLimits; o.Sum() > 0 && !replayed {
+		if s.MonitoredBrowsers > 0 {
+			fmt.Fprintf(w, "Monitor mode let %s pass that would have been challenged or banned.\n", display.Plural(s.MonitoredBrowsers, "browser request"))
+		}
 		fmt.Fprintf(w, "Browsers on off-limits pages: %s challenged, %s passed by script, %s pressed, %s with a pass, %s not for a page\n", display.Count(o[policy.Shown]),
 			display.Count(o[policy.ByScript]), display.Count(o[policy.Pressed]), display.Count(o[policy.WithPass]), display.Count(o[policy.NoPage]))
 		printOffLimitsLines(w, s.OffLimitsLines)

@@ -52,6 +52,9 @@ func (y why) print(w io.Writer) {
 	}
 	fmt.Fprintf(table, "\nLatest refusals (UTC, since Caddy started)%s\n", orNone(len(y.Refusals)))
 	for _, r := range y.Refusals[:min(len(y.Refusals), mostRefusals)] {
+		if !r.Until.IsZero() {
+			r.Verdict += " until " + r.Until.Format(minutes)
+		}
 		if r.Monitored {
 			r.Verdict += ", only monitored"
 		}

@@ -50,7 +50,7 @@ func Shorten(text string, longest int) string {
 		end = max(0, end-2) + escape
 	}
 	continues := func(rest string) bool {
-		return len(rest) > 1 && rest[0] == '%' && strings.Contains("89abAB", rest[1:2])
+		return len(rest) > 1 && rest[0] == '%' && strings.IndexByte("89abAB", rest[1]) >= 0
 	}
 	for range utf8.UTFMax - 1 {
 		if end >= 3 && text[end-3] == '%' && continues(text[end:]) {

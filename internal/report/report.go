@@ -65,6 +65,8 @@ type Report struct {
 	Why *Why
 	// Addresses and SeenOnce tell where a replay's browsers asked for off-limits URLs from.
 	Addresses, SeenOnce int64
+	// Challenges is set if a site that the page covers has that option.
+	Challenges bool
 	// Replay is set if the figures are of what would have happened.
 	Replay bool
 }
@@ -126,10 +128,10 @@ func (l *layout) HasPage(name string) bool {
 	return !l.Replay && name != "" && name != stats.Other && name != ban.Any && name != ban.Programs && !strings.Contains(name, "/")
 }
 
-// Kept returns the requests that the site did not get, or with only monitors would not have.
+// Kept returns the requests that the site did not get, or with only monitors the bots' that it would not have.
 func (l *layout) Kept() int64 {
 	if l.Hypothetical {
-		return l.Verdicts.Refused()
+		return l.BotsRefused()
 	}
 	return l.Verdicts.Refused() - l.MonitoredRefusals
 }
@@ -138,7 +140,7 @@ func (l *layout) Kept() int64 {
 func outcomes(o stats.Outcomes) []segment {
 	return []segment{
 		{Label: "Challenged", Count: o[policy.Shown]}, {Label: "By script", Count: o[policy.ByScript]},
-		{Label: "Pressed", Count: o[policy.Pressed]}, {Label: "With a pass", Count: o[policy.WithPass]},
+		{Label: "Pressed", Count: o[policy.Pressed]}, {Label: "With a pass", Count: o[policy.WithPass]}, {Label: "Not a page", Count: o[policy.NoPage]},
 	}
 }
 

@@ -46,7 +46,7 @@ func (v View) Link(changes ...string) string {
 	if v.AllHosts {
 		query.Set("host", v.Host)
 	}
-	for i := 0; i < len(changes); i += 2 {
+	for i := 0; i+1 < len(changes); i += 2 {
 		query.Set(changes[i], changes[i+1])
 	}
 	maps.DeleteFunc(query, func(_ string, values []string) bool { return values[0] == "" })

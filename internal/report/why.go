@@ -45,7 +45,7 @@ func (s Standing) Binding() string {
 	case s.Class == agent.Browser.String():
 		return "no group binds a browser; only challenge, a trap or a ban can stop it"
 	case s.FileUnknown:
-		return "no robots.txt is loaded for this host"
+		return "the server holds no robots.txt of this host, or has not needed it yet"
 	case s.Group == "":
 		return "no group of the file binds it"
 	case s.Delay > 0:

@@ -17,16 +17,16 @@ import (
 
 var everything = Query{AllHosts: true}
 
-func openHistory(t *testing.T, folder string) (*Collector, *History, *disk.DB) {
+func openHistory(t *testing.T, folder string) (*Collector, *History) {
 	t.Helper()
 	c, db := New(), disk.New(folder, func(err error) { t.Error(err) })
-	return c, NewHistory(time.Now(), c, agent.NewCatalogue(), db), db
+	return c, NewHistory(time.Now(), c, agent.NewCatalogue(), db)
 }
 
 func TestAFloodOfHostsAndNamesFitsItsHoursAndKeepsItsTotal(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c, h, _ := openHistory(t, t.TempDir())
-		start, random := time.Now(), rand.New(rand.NewPCG(1, 2)) //nolint:gosec // seeded
+		c, h := openHistory(t, t.TempDir())
+		start, random := time.Now(), rand.New(rand.NewPCG(1, 2))
 		for range 3 {
 			for n := range 6000 {
 				c.refuse(fmt.Sprintf("%x.example", random.Uint64()%900), fmt.Sprintf("%x%xBot", random.Uint64(), random.Uint64()), n+1)
@@ -48,7 +48,7 @@ func TestAFloodOfHostsAndNamesFitsItsHoursAndKeepsItsTotal(t *testing.T) {
 
 func TestADamagedHourCostsOnlyItself(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c, h, _ := openHistory(t, t.TempDir())
+		c, h := openHistory(t, t.TempDir())
 		start := time.Now()
 		for range 2 {
 			c.refuse("example.org", "GPTBot", 1)
@@ -70,7 +70,7 @@ func TestVersion1Opens(t *testing.T) {
 		t.Fatal(err)
 	}
 	synctest.Test(t, func(t *testing.T) { // a clock by which it is not yet too old
-		_, h, _ := openHistory(t, folder)
+		_, h := openHistory(t, folder)
 		s := h.Snapshot(time.Now(), time.Time{}, Query{Host: "example.org"})
 		if s.People != 2 || s.OffLimits[policy.Shown] != 1 || s.RefusedBrowsers[policy.Challenged] != 1 || len(s.Bots) != 1 {
 			t.Fatalf("got %+v", s)

@@ -36,11 +36,6 @@ func (o Outcomes) Sum() (total int64) {
 	return total
 }
 
-// Unanswered returns how many got the form and did not send it back: the likely scrapers.
-func (o Outcomes) Unanswered() int64 {
-	return max(0, o[policy.Shown]-o[policy.ByScript]-o[policy.Pressed])
-}
-
 func (o *Outcomes) add(other *Outcomes) {
 	for outcome, count := range other {
 		o[outcome] += count

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/caddyrobots/caddy-robots/internal/agent"
+	"github.com/caddyrobots/caddy-robots/internal/ban"
 	"github.com/caddyrobots/caddy-robots/internal/display"
 	"github.com/caddyrobots/caddy-robots/internal/lru"
 	"github.com/caddyrobots/caddy-robots/internal/origin"
@@ -31,9 +32,12 @@ type Refusal struct {
 	Line    int       `json:"line,omitempty"`
 	AddedBy string    `json:"added_by,omitempty"`
 	Rule    string    `json:"rule,omitempty"`
+	// Until is the end of the ban that refused it, if one did.
+	Until time.Time `json:"banned_until,omitzero"`
 	// Monitored is set if the request passed all the same.
 	Monitored bool `json:"monitored,omitempty"`
 
+	Ban ban.Subject `json:"-"`
 	// These tell whose strikes it counted towards.
 	Client   agent.Client    `json:"-"`
 	Identity origin.Identity `json:"-"`
@@ -82,7 +86,9 @@ func (r *Refusals) Add(address string, e *Event) {
 		URL: copyOf(display.Shorten(request.Target, maxRefusedURL), last.URL), Verdict: d.Verdict.String(), Line: d.Line.Number, AddedBy: d.AddedBy,
 		Rule: copyOf(d.Rule(), last.Rule), Monitored: e.Monitored, Client: request.Client, Identity: d.Identity,
 	}
-	next.Client.Name = next.Bot
+	if next.Client.Name = next.Bot; d.Ban != nil {
+		next.Ban, next.Until = d.Ban.Subject, d.Ban.Until.UTC().Truncate(time.Second)
+	}
 	l.count++
 }
 

@@ -36,6 +36,7 @@ type site struct {
 type siteCounts struct {
 	People            int64          `json:"people,omitempty"`
 	MonitoredRefusals int64          `json:"monitored_refusals,omitempty"`
+	MonitoredBrowsers int64          `json:"monitored_browsers,omitempty"`
 	OffLimits         offLimitsLines `json:"off_limits,omitempty"`
 }
 
@@ -43,6 +44,7 @@ type siteCounts struct {
 func (c *siteCounts) merge(other *siteCounts, sameHost bool) {
 	c.People += other.People
 	c.MonitoredRefusals += other.MonitoredRefusals
+	c.MonitoredBrowsers += other.MonitoredBrowsers
 	for _, line := range other.OffLimits {
 		if !sameHost {
 			line = OffLimitsLine{Outcomes: line.Outcomes}
@@ -101,8 +103,11 @@ func (s *site) count(e *Event) bool {
 		return false
 	}
 	if s.monitored = e.Monitored; e.Monitored && e.Decision.Verdict.Refuses() {
-		s.total.MonitoredRefusals++
-		s.unsaved.MonitoredRefusals++
+		for _, c := range [...]*siteCounts{&s.total, &s.unsaved} {
+			if c.MonitoredRefusals++; e.Request.Client.Class == agent.Browser {
+				c.MonitoredBrowsers++
+			}
+		}
 	}
 	s.timeline.at(e.Time.Unix()).Verdicts[e.Decision.Verdict]++
 	s.card(e.Time, e.Request.Client).count(e)

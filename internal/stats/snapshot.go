@@ -28,6 +28,8 @@ type Snapshot struct {
 	MonitoredHosts int `json:"monitored_hosts"`
 	// MonitoredRefusals are the requests that passed in spite of their verdict.
 	MonitoredRefusals int64 `json:"monitored_refusals"`
+	// MonitoredBrowsers is the browsers' part of those.
+	MonitoredBrowsers int64 `json:"monitored_browsers"`
 	// Bots has the most refused first.
 	Bots          []Bot    `json:"bots"`
 	BrokenLines   []Line   `json:"broken_lines"`
@@ -43,7 +45,15 @@ type Snapshot struct {
 // Browsers returns the number of requests with a browser's header.
 func (s Snapshot) Browsers() int64 { return s.People + s.RefusedBrowsers.Sum() }
 
-// BotRequests returns the number of all other requests.
+// BrowsersPassed returns how many of them reached the site.
+func (s Snapshot) BrowsersPassed() int64 { return s.People + s.MonitoredBrowsers }
+
+// Unanswered returns how many browsers were really challenged, and did not send the form back: the likely scrapers.
+func (s Snapshot) Unanswered() int64 {
+	return max(0, s.OffLimits[policy.Shown]-s.OffLimits[policy.ByScript]-s.OffLimits[policy.Pressed]-s.MonitoredBrowsers)
+}
+
+// BotRequests returns the number of requests with any other header.
 func (s Snapshot) BotRequests() int64 { return s.Requests - s.Browsers() }
 
 // BotsRefused returns how many of those were refused.

@@ -110,6 +110,7 @@ func (s *Snapshot) addHost(host string, p *part) {
 	}
 	s.People += p.People
 	s.MonitoredRefusals += p.MonitoredRefusals
+	s.MonitoredBrowsers += p.MonitoredBrowsers
 	for _, line := range p.OffLimits {
 		line.Host = host
 		s.OffLimits.add(&line.Outcomes)
