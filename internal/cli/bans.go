@@ -64,6 +64,9 @@ func unbanCommand() *cobra.Command {
 		if err == nil && len(lifted) == 0 {
 			return errors.New("no ban was lifted; caddy robots bans lists those in force")
 		}
+		if err == nil {
+			cmd.PrintErrf("Lifted %s.\n", display.Plural(len(lifted), "ban"))
+		}
 		return err
 	})
 }

@@ -46,7 +46,11 @@ func (y why) print(w io.Writer) {
 	}
 
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "\nLines that it breaks%s\n", orNone(len(y.BrokenLines)))
+	heading := "Lines that it breaks"
+	if y.Address != "" {
+		heading = "Lines that its latest refusals broke"
+	}
+	fmt.Fprintf(table, "\n%s%s\n", heading, orNone(len(y.BrokenLines)))
 	for _, l := range y.BrokenLines {
 		fmt.Fprintf(table, "  %s\t%s\t%s: %s\n", display.Plural(l.Count, "time"), display.Inert(l.Host), syntax.Cite(l.Number, l.AddedBy), display.Inert(l.Text))
 	}
@@ -63,7 +67,7 @@ func (y why) print(w io.Writer) {
 		}
 		fmt.Fprintf(table, "  %s\t%s\t%s\t%s\t%s\t%s\n", r.Time.Format(time.DateTime), display.Inert(r.Address), display.Inert(cmp.Or(r.Bot, "-")), r.Verdict, display.Inert(r.Host+r.URL), display.Inert(r.Rule))
 	}
-	fmt.Fprintf(table, "\nStrikes%s\n", orNone(len(y.Strikes)))
+	fmt.Fprintf(table, "\nStrikes towards a new ban%s\n", orNone(len(y.Strikes)))
 	for _, s := range y.Strikes {
 		fmt.Fprintf(table, "  %d of %d\t%s\t%s\t%s\n", s.Count, s.After, display.Inert(s.Host), display.Inert(s.Bot), s.Network)
 	}
