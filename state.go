@@ -67,7 +67,11 @@ func newState(app *App) *state {
 
 	onFault := func(err error) {
 		s.storeFailures.Add(1)
-		s.logger().Error("there is a fault with the bans on disk, or the data beside them; bans, grace and passes hold only until a restart", zap.Error(err))
+		outcome := "what could be read is kept"
+		if errors.Is(err, disk.ErrUnsaved) {
+			outcome = "until it is mended, new bans, grace and passes hold only until a restart"
+		}
+		s.logger().Error("there is a fault with the bans on disk, or the data beside them; "+outcome, zap.Error(err))
 	}
 	folder := filepath.Join(caddy.AppDataDir(), "robots")
 	s.disk = disk.New(folder, onFault)

@@ -4,6 +4,7 @@ package disk
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"iter"
 	"path/filepath"
@@ -28,13 +29,15 @@ type DB struct {
 
 	mu     sync.Mutex
 	tables []*Table
-	// pending has the latest value of each changed key, and nil for one that is deleted.
-	pending map[location][]byte
+	// pending has the latest change of each key.
+	pending map[location]change
 
 	// writing is held for each write, and guards the fields below it.
 	writing sync.Mutex
 	// stale is set if the file may lack anything that is in memory.
 	stale, damaged bool
+	// lockedOut is set once a read has waited in vain, so that a start waits once and not for each table.
+	lockedOut bool
 	// lastFault keeps a fault that lasts from being reported at each retry.
 	lastFault string
 	// backlog is what remains of writing everything afresh. A change since then supersedes its copy there.
@@ -47,15 +50,22 @@ type DB struct {
 
 type location struct{ table, key string }
 
+type change struct {
+	// value is nil for a key that is deleted.
+	value []byte
+	// yields, if set, reports whether the value on disk stays instead.
+	yields func(stored []byte) bool
+}
+
 type record struct {
 	location
-	value []byte
+	change
 }
 
 // New returns the database in a folder. Nothing is written until Start.
 func New(folder string, report func(error)) *DB {
 	return &DB{
-		path: filepath.Join(folder, "robots.db"), report: report, pending: map[location][]byte{},
+		path: filepath.Join(folder, "robots.db"), report: report, pending: map[location]change{},
 		wake: make(chan struct{}, 1), stop: make(chan struct{}), stopped: make(chan struct{}),
 	}
 }
@@ -77,10 +87,17 @@ func (db *DB) Table(name string, all iter.Seq2[string, []byte]) *Table {
 }
 
 // Put queues a value, which is on disk within about a second. It never waits for the disk.
-func (t *Table) Put(key string, value []byte) {
+func (t *Table) Put(key string, value []byte) { t.Offer(key, value, nil) }
+
+// Offer is Put, or Delete for a nil value, unless yields prefers what is on disk, which another process may have written.
+func (t *Table) Offer(key string, value []byte, yields func(stored []byte) bool) {
 	t.db.mu.Lock()
 	defer t.db.mu.Unlock()
-	t.db.pending[location{t.name, key}] = value
+	at := location{t.name, key}
+	if queued, ok := t.db.pending[at]; ok && queued.yields == nil {
+		yields = nil // what is on disk was already to go
+	}
+	t.db.pending[at] = change{value, yields}
 	t.db.wakeUp()
 }
 
@@ -147,7 +164,7 @@ func (db *DB) write(ofBacklog int) (more bool, err error) {
 	defer db.writing.Unlock()
 	db.mu.Lock()
 	pending := db.pending
-	db.pending = map[location][]byte{}
+	db.pending = map[location]change{}
 	db.mu.Unlock()
 
 	count := min(ofBacklog, len(db.backlog))
@@ -155,19 +172,24 @@ func (db *DB) write(ofBacklog int) (more bool, err error) {
 		_, changed := pending[r.location]
 		return changed || db.superseded[r.location]
 	})
-	for at, value := range pending {
-		if batch = append(batch, record{at, value}); db.backlog != nil {
+	for at, c := range pending {
+		if batch = append(batch, record{at, c}); db.backlog != nil {
 			db.superseded[at] = true
 		}
 	}
 	if db.backlog = db.backlog[count:]; len(db.backlog) == 0 {
 		db.backlog, db.superseded = nil, nil
 	}
-	if len(batch) > 0 || db.stale {
-		err = db.save(sorted(batch))
+	if !db.damaged && (len(batch) > 0 || db.stale) {
+		err = db.save(db.path, sorted(batch))
+		db.damaged = errors.Is(err, ErrDamaged)
+	}
+	if db.damaged {
+		err = db.rebuild()
 	}
 	switch {
 	case err != nil:
+		err = fmt.Errorf("%w %s: %w", ErrUnsaved, db.path, err)
 		// The queue is dropped, so that it stays small while the disk is out of order.
 		db.stale, db.backlog, db.superseded = true, nil, nil
 		if err.Error() != db.lastFault {
@@ -189,7 +211,7 @@ func (db *DB) snapshot() (records []record) {
 	db.mu.Unlock()
 	for _, t := range tables {
 		for key, value := range t.all {
-			records = append(records, record{location{t.name, key}, value})
+			records = append(records, record{location{t.name, key}, change{value: value}})
 		}
 	}
 	return sorted(records)

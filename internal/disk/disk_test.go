@@ -8,11 +8,14 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"go.etcd.io/bbolt"
 )
 
 // user holds a table in memory, as the database's users do.
@@ -175,6 +178,77 @@ func TestAChangeDuringARewriteIsNotUndone(t *testing.T) {
 	must(t, u.Flush())
 	u.saveAll()
 	if got := open(folder).data; string(got["1"]) != "new" || len(got) != 2 {
+		t.Errorf("got %q", got)
+	}
+}
+
+// zero clears the pages of a type that are chosen by their number among those.
+func zero(t *testing.T, folder string, pageType byte, chosen ...int) {
+	path, seen := filepath.Join(folder, "robots.db"), 0
+	content, err := os.ReadFile(path)
+	must(t, err)
+	for page := range slices.Chunk(content, os.Getpagesize()) {
+		if page[8] == pageType {
+			if seen++; chosen == nil || slices.Contains(chosen, seen) {
+				clear(page)
+			}
+		}
+	}
+	must(t, os.WriteFile(path, content, 0o600))
+}
+
+const leafPage, freelistPage = 0x02, 0x10
+
+func TestBadPagesLoseOnlyTheirOwnRecords(t *testing.T) {
+	const count = 20_000
+	folder := filled(t, count)
+	zero(t, folder, leafPage, 5, 6, 60)
+	if u := open(folder); len(u.data) < count*95/100 || len(u.data) == count || !u.reported("damaged") {
+		t.Errorf("%d records are read: %v", len(u.data), u.faults)
+	}
+}
+
+func TestDamageThatAWriteFindsIsMendedByThatWrite(t *testing.T) {
+	folder := filled(t, 100)
+	u := open(folder)
+	zero(t, folder, freelistPage)
+	u.put("new", "1")
+	must(t, u.Flush()) // and then the process is killed
+	if got := open(folder).data; len(got) != 101 || !u.reported("set aside") || errors.Is(u.faults, ErrUnsaved) {
+		t.Errorf("%d records are kept: %v", len(got), u.faults)
+	}
+}
+
+func TestAnEmptyFileIsReported(t *testing.T) {
+	folder := filled(t, 1)
+	must(t, os.Truncate(filepath.Join(folder, "robots.db"), 0))
+	if u := open(folder); !u.reported("it is empty") {
+		t.Errorf("reported %v", u.faults)
+	}
+}
+
+func TestAStartWaitsOnceForALock(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		folder, start := filled(t, 1), time.Now()
+		holder, err := bbolt.Open(filepath.Join(folder, "robots.db"), 0o600, nil)
+		must(t, err)
+		defer holder.Close()
+		u := open(folder)
+		u.Table("other", nil).Read(nil)
+		if waited := time.Since(start); waited > lockWait || !u.reported("table other") {
+			t.Errorf("waited %s, and reported %v", waited, u.faults)
+		}
+	})
+}
+
+func TestAnOfferYieldsUnlessAPutWasQueued(t *testing.T) {
+	folder, always := filled(t, 2), func([]byte) bool { return true }
+	u := open(folder)
+	u.table.Offer("0", nil, always)
+	u.put("1", "put")
+	u.table.Offer("1", []byte("offered"), always)
+	must(t, u.Flush())
+	if got := open(folder).data; got["0"] == nil || string(got["1"]) != "offered" {
 		t.Errorf("got %q", got)
 	}
 }

@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -25,61 +26,105 @@ const (
 var (
 	metaTable, versionKey = []byte("meta"), []byte("version")
 
-	errDamaged = errors.New("the file is damaged")
-	errNewer   = errors.New("the file is from a newer release, and is left alone")
+	// ErrDamaged means that some of the file cannot be read. The next write replaces it.
+	ErrDamaged = errors.New("the file is damaged")
+	// ErrUnsaved marks the faults after which changes are in memory only.
+	ErrUnsaved = errors.New("cannot write")
+
+	errNewer  = errors.New("the file is from a newer release, and is left alone")
+	errLocked = fmt.Errorf("another process has held the file for %s", lockWait)
 )
 
 // Read calls take for each record on disk. The value is valid only during the call.
 // An error from take means that the record is damaged; the others are still read.
 func (t *Table) Read(take func(key string, value []byte) error) {
+	_ = t.TryRead(take) // it is reported
+}
+
+// TryRead is Read, and also returns why the table may not have been read whole.
+func (t *Table) TryRead(take func(key string, value []byte) error) error {
 	db := t.db
 	db.writing.Lock()
 	defer db.writing.Unlock()
-	if info, err := os.Stat(db.path); err != nil || info.Size() == 0 {
-		return // the first write makes the file, or reports why it cannot
-	}
-	err := db.open(true, func(file *bbolt.DB) error {
-		return file.View(func(tx *bbolt.Tx) (damage error) {
-			bucket := tx.Bucket([]byte(t.name))
-			if err := checkVersion(tx); err != nil || bucket == nil {
-				return err
-			}
-			cursor := bucket.Cursor()
-			for key, value := cursor.First(); key != nil; key, value = cursor.Next() {
-				if err := take(string(key), value); err != nil {
-					damage = fmt.Errorf("%w: %w", errDamaged, err)
+	var err error
+	switch info, statErr := os.Stat(db.path); {
+	case statErr != nil:
+		return nil // the first write makes the file, or reports why it cannot
+	case info.Size() == 0:
+		err = fmt.Errorf("%w: it is empty", ErrDamaged)
+	default:
+		options := bbolt.Options{ReadOnly: true, Timeout: lockWait}
+		if db.lockedOut {
+			options.Timeout = time.Nanosecond // zero is for ever
+		}
+		err = withFile(db.path, options, func(file *bbolt.DB) error {
+			return file.View(func(tx *bbolt.Tx) error {
+				bucket := tx.Bucket([]byte(t.name))
+				if err := checkVersion(tx); err != nil || bucket == nil {
+					return err
 				}
-			}
-			return damage
+				return salvage(bucket.Cursor(), take)
+			})
 		})
-	})
+	}
 	if err != nil && !db.damaged {
 		db.report(fmt.Errorf("reading the table %s of %s: %w", t.name, db.path, err))
 	}
-	if errors.Is(err, errDamaged) {
-		db.damaged, db.stale = true, true
+	db.lockedOut = db.lockedOut || errors.Is(err, errLocked)
+	if errors.Is(err, ErrDamaged) {
+		db.damaged = true
 		db.wakeUp()
 	}
+	return err
 }
 
-// save writes records in one transaction. It first sets a damaged file aside.
-func (db *DB) save(records []record) error {
-	if db.damaged {
-		aside := db.path + time.Now().UTC().Format(".damaged-20060102T150405.000000000")
-		if err := os.Rename(db.path, aside); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-		db.damaged = false
-		db.report(fmt.Errorf("%w, and is set aside as %s; a new one gets all that could be read", errDamaged, aside))
+// salvage reads all that a cursor can reach. One that panics at a bad page has already stepped to it, so its next step leads past it.
+func salvage(cursor *bbolt.Cursor, take func(key string, value []byte) error) (damage error) {
+	const mostFaults = 1 << 20
+	step, done := cursor.First, false
+	for faults := 0; !done && faults < mostFaults; faults++ {
+		err := guard(func() error {
+			for key, value := step(); key != nil; key, value = cursor.Next() {
+				if err := take(string(key), value); err != nil {
+					return fmt.Errorf("%w: %w", ErrDamaged, err)
+				}
+			}
+			return nil
+		})
+		step, done, damage = cursor.Next, err == nil, cmp.Or(damage, err)
 	}
-	if err := os.MkdirAll(filepath.Dir(db.path), 0o700); err != nil {
+	return damage
+}
+
+// rebuild replaces a damaged file with all that is in memory. The old one stays until the new one is whole, so that a crash loses nothing more.
+func (db *DB) rebuild() error {
+	stamp := time.Now().UTC().Format("20060102T150405.000000000")
+	fresh, aside := db.path+".new-"+stamp, db.path+".damaged-"+stamp
+	defer os.Remove(fresh) //nolint:errcheck // it is there only after a failure
+	if err := db.save(fresh, db.snapshot()); err != nil {
 		return err
 	}
-	err := db.open(false, func(file *bbolt.DB) error {
+	if err := os.Rename(db.path, aside); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := os.Rename(fresh, db.path); err != nil {
+		return err
+	}
+	db.damaged, db.stale, db.backlog, db.superseded = false, false, nil, nil
+	db.report(fmt.Errorf("%w, and is set aside as %s; a new one has all that could be read", ErrDamaged, aside))
+	return nil
+}
+
+// save writes records in one transaction.
+func (db *DB) save(path string, records []record) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return withFile(path, bbolt.Options{Timeout: lockWait}, func(file *bbolt.DB) error {
 		return file.Update(func(tx *bbolt.Tx) error {
 			if tx.Bucket(metaTable) == nil {
 				db.stale = true // the file is new
-				records = append(records, record{location{string(metaTable), string(versionKey)}, []byte(version)})
+				records = append(records, record{location{string(metaTable), string(versionKey)}, change{value: []byte(version)}})
 			}
 			if err := checkVersion(tx); err != nil {
 				return err
@@ -87,10 +132,6 @@ func (db *DB) save(records []record) error {
 			return putAll(tx, records)
 		})
 	})
-	if db.damaged = errors.Is(err, errDamaged); err != nil {
-		return fmt.Errorf("writing %s: %w", db.path, err)
-	}
-	return nil
 }
 
 func putAll(tx *bbolt.Tx, records []record) error {
@@ -98,6 +139,7 @@ func putAll(tx *bbolt.Tx, records []record) error {
 		bucket, err := tx.CreateBucketIfNotExists([]byte(r.table))
 		switch {
 		case err != nil:
+		case r.yields != nil && r.yields(bucket.Get([]byte(r.key))):
 		case r.value == nil:
 			err = bucket.Delete([]byte(r.key))
 		default:
@@ -117,32 +159,35 @@ func checkVersion(tx *bbolt.Tx) error {
 	return nil
 }
 
-// open locks the file while use runs.
-func (db *DB) open(readOnly bool, use func(*bbolt.DB) error) (err error) {
-	// On a damaged file bbolt panics, or reads past the end of its memory map.
-	var handle *os.File
+// guard runs use, and returns a panic as damage: on a damaged file bbolt panics, or reads past the end of its memory map.
+func guard(use func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {
-			_ = handle.Close() // in case bbolt could not
-			err = fmt.Errorf("%w: %v", errDamaged, cause)
+			err = fmt.Errorf("%w: %v", ErrDamaged, cause)
 		}
 	}()
-	file, err := bbolt.Open(db.path, 0o600, &bbolt.Options{
-		ReadOnly: readOnly, Timeout: lockWait,
-		OpenFile: func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
-			handle, err = os.OpenFile(name, flag, mode)
-			return handle, err
-		},
-	})
-	if _, ofTheSystem := errors.AsType[syscall.Errno](err); err != nil {
-		switch {
+	return use()
+}
+
+// withFile locks the file while use runs.
+func withFile(path string, options bbolt.Options, use func(*bbolt.DB) error) error {
+	var handle *os.File
+	defer func() { _ = handle.Close() }() // in case bbolt could not
+	options.OpenFile = func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
+		handle, err = os.OpenFile(name, flag, mode)
+		return handle, err
+	}
+	return guard(func() error {
+		file, err := bbolt.Open(path, 0o600, &options)
+		switch _, ofTheSystem := errors.AsType[syscall.Errno](err); {
+		case err == nil:
+			return errors.Join(use(file), file.Close())
 		case errors.Is(err, bolterrors.ErrTimeout):
-			return fmt.Errorf("another process has held the file for %s", lockWait)
+			return errLocked
 		case ofTheSystem:
 			return err
 		}
-		return fmt.Errorf("%w: %w", errDamaged, err)
-	}
-	return errors.Join(use(file), file.Close())
+		return fmt.Errorf("%w: %w", ErrDamaged, err)
+	})
 }
