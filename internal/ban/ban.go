@@ -67,6 +67,8 @@ type Ban struct {
 	Lifted bool `json:"lifted,omitempty"`
 	// Unlisted is set if a client may have made up the name, and so could fill the list.
 	Unlisted bool `json:"unlisted,omitempty"`
+	// Tool is set if the offender is not catalogued, and its header was a tool's.
+	Tool bool `json:"tool,omitempty"`
 }
 
 // InForce reports whether the ban holds at a time.

@@ -31,7 +31,7 @@ var version1 = header{"caddy-robots-bans", 1}
 var errDamaged = errors.New("the file is damaged")
 
 // importJournal merges the file into the list, unless the database already has all of it. The file is never changed.
-// Merging twice does no harm, so a crash half-way only repeats the work.
+// Merging twice does no harm while the database has the unbans, so a crash half-way only repeats the work.
 func (l *List) importJournal(db *disk.DB, path string, report func(error)) {
 	file, err := os.Open(path)
 	var info fs.FileInfo
@@ -46,12 +46,19 @@ func (l *List) importJournal(db *disk.DB, path string, report func(error)) {
 		return
 	}
 	// The table's name sorts after "bans", so the stamp is written only once they all are.
-	stamp, done := fmt.Appendf(nil, "%d %d", info.Size(), info.ModTime().UnixNano()), false
-	db.Table("imported", maps.All(map[string][]byte{info.Name(): stamp})).Read(func(_ string, value []byte) error {
+	stamp, stamps, done := fmt.Appendf(nil, "%d %d", info.Size(), info.ModTime().UnixNano()), map[string][]byte{}, false
+	err = db.Table("imported", maps.All(stamps)).TryRead(func(_ string, value []byte) error {
 		done = bytes.Equal(value, stamp)
 		return nil
 	})
+	if err == nil || errors.Is(err, disk.ErrDamaged) {
+		stamps[info.Name()] = stamp
+	}
 	if done {
+		return
+	}
+	if err != nil {
+		report(fmt.Errorf("%s is not imported, as that could undo an unban; to import it, touch it and restart: %w", path, err))
 		return
 	}
 	now := time.Now()

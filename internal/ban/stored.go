@@ -44,6 +44,12 @@ func (l *List) allStored(yield func(string, []byte) bool) {
 	}
 }
 
+// endsBefore reports whether the value on disk is a longer ban of the subject, as from another process on the same folder.
+func (b *Ban) endsBefore(stored []byte) bool {
+	other, err := readStored(b.storedKey(), stored)
+	return err == nil && !other.Lifted && other.Until.After(b.Until)
+}
+
 func (s Subject) storedKey() string {
 	network, _ := s.Network.MarshalBinary() // it never fails
 	return string(appendTexts(nil, s.Host, s.Bot, string(network)))
@@ -52,6 +58,7 @@ func (s Subject) storedKey() string {
 const (
 	liftedFlag = 1 << iota
 	unlistedFlag
+	toolFlag
 )
 
 func (b *Ban) storedValue() []byte {
@@ -61,6 +68,9 @@ func (b *Ban) storedValue() []byte {
 	}
 	if b.Unlisted {
 		flags |= unlistedFlag
+	}
+	if b.Tool {
+		flags |= toolFlag
 	}
 	value = binary.AppendVarint(binary.AppendVarint(value, flags), int64(b.Count))
 	for _, t := range [...]time.Time{b.Since, b.Until, b.Forget, b.Updated} {
@@ -84,7 +94,7 @@ func readStored(key string, value []byte) (*Ban, error) {
 		b.Network = netip.Prefix{}
 	}
 	flags := r.number()
-	b.Lifted, b.Unlisted, b.Count = flags&liftedFlag != 0, flags&unlistedFlag != 0, int(r.number())
+	b.Lifted, b.Unlisted, b.Tool, b.Count = flags&liftedFlag != 0, flags&unlistedFlag != 0, flags&toolFlag != 0, int(r.number())
 	for _, t := range [...]*time.Time{&b.Since, &b.Until, &b.Forget, &b.Updated} {
 		*t = time.Unix(r.number(), r.number()).UTC()
 	}

@@ -232,3 +232,38 @@ func BenchmarkAFullList(b *testing.B) {
 		})
 	}
 }
+
+func TestAnotherProcessDoesNotShortenABanThatItNeverSaw(t *testing.T) {
+	inFolder(t, "other", "", func(one *process) {
+		two, subject := open(t, one.folder), Subject{Host: "example.org", Bot: "a"}
+		wantOnDisk := func(writer *process, want *Ban) {
+			t.Helper()
+			equal(t, "flush", writer.db.Flush(), nil)
+			equal(t, "record", open(t, one.folder).Record(subject), want)
+		}
+		long := one.Impose(time.Now(), Ban{Subject: subject, Reason: ByHand}, Term{720 * time.Hour, 720 * time.Hour})
+		wantOnDisk(one, long)
+		two.ban("a")
+		wantOnDisk(two, long)
+		time.Sleep(48 * time.Hour)
+		two.Sweep(time.Now())
+		wantOnDisk(two, long)
+
+		wantOnDisk(one, one.Impose(time.Now(), Ban{Subject: subject, Reason: ByHand}, Term{5 * time.Hour, 5 * time.Hour}))
+		one.Lift(time.Now(), subject, true)
+		wantOnDisk(one, one.Impose(time.Now(), Ban{Subject: subject, Reason: ForTrap, Tool: true}, hour))
+	})
+}
+
+func TestDamageDoesNotBringBackTheJournalsBans(t *testing.T) {
+	for _, damaged := range []string{"", "text"} {
+		inFolder(t, "bans.jsonl", read(t, "testdata/v1.jsonl"), func(p *process) {
+			p.Lift(time.Now(), Subject{"example.org", "gptbot", netip.MustParsePrefix("192.0.2.1/32")}, true)
+			p.restart()
+			write(t, filepath.Join(p.folder, "robots.db"), damaged)
+			p = open(t, p.folder)
+			equal(t, "reported", strings.Contains(fmt.Sprint(p.faults), "is not imported"), true)
+			equal(t, "banned", banned(p.restart().List), "")
+		})
+	}
+}
