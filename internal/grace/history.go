@@ -28,6 +28,8 @@ type History struct {
 	// summaries holds each summary once, however many hosts have it.
 	summaries map[uint64]*sharedRules
 	bytes     int
+	// spared counts the hosts that eviction has lately passed over, and so bounds that work.
+	spared int
 
 	hostTable, rulesTable *disk.Table
 }
@@ -85,7 +87,7 @@ func (h *History) Observe(now time.Time, host string, handler Handler, rules *Ru
 		next.changes = append(recent(next.changes, now.Add(-max(handler.Grace, shortestMemory))), Change{next.rules, rules, now})
 	}
 	next.handler, next.rules = handler, rules
-	h.put(strings.Clone(host), append(slices.Clone(timelines[max(0, len(timelines)-maxHandlers+1):]), &next))
+	h.put(now, strings.Clone(host), append(slices.Clone(timelines[max(0, len(timelines)-maxHandlers+1):]), &next))
 	return next.changes, changed
 }
 
@@ -123,18 +125,37 @@ func recent(changes []Change, after time.Time) []Change {
 	return changes
 }
 
-// put sets a host's timelines, and drops the least used hosts to stay within the limits.
-func (h *History) put(host string, timelines []*timeline) {
+// put sets a host's timelines, and drops the least used hosts to stay within the limits. Those
+// with a running change go last, so that a flood of made-up hosts ends no grace.
+func (h *History) put(now time.Time, host string, timelines []*timeline) {
+	const sparedPerPut = 16
 	old, _ := h.hosts.Peek(host)
 	h.hosts.Add(host, timelines)
 	h.countUses(timelines, 1)
 	h.countUses(old, -1)
-	h.hostTable.Put(hostKey(host), encodeTimelines(timelines))
-	for h.hosts.Len() > maxHosts || h.bytes > maxBytes {
-		host, old, _ = h.hosts.RemoveOldest()
+	h.hostTable.Offer(hostKey(host), encodeTimelines(timelines), yieldsToLaterGrace(now, timelines))
+	for h.spared = max(0, h.spared-sparedPerPut); h.hosts.Len() > maxHosts || h.bytes > maxBytes; {
+		if host, old, _ = h.hosts.GetOldest(); h.spared < maxHosts && graceEnd(old).After(now) {
+			h.hosts.Get(host)
+			h.spared++
+			continue
+		}
+		h.hosts.Remove(host)
 		h.countUses(old, -1)
-		h.hostTable.Delete(hostKey(host))
+		h.hostTable.Offer(hostKey(host), nil, yieldsToLaterGrace(now, old))
 	}
+}
+
+// graceEnd returns when the last of a host's changes ceases to matter, or zero if it has none.
+func graceEnd(timelines []*timeline) (end time.Time) {
+	for _, t := range timelines {
+		for _, c := range t.changes {
+			if until := c.At.Add(max(t.handler.Grace, shortestMemory)); until.After(end) {
+				end = until
+			}
+		}
+	}
+	return end
 }
 
 // countUses adds to the users of the timelines' summaries. A summary is kept while it has any.

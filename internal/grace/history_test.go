@@ -57,3 +57,35 @@ func TestAFloodOfHostsStaysBoundedOnDiskToo(t *testing.T) {
 		t.Errorf("%d hosts, %d summaries", h.hosts.Len(), len(h.summaries))
 	}
 }
+
+func TestAFloodOfHostsEndsNoGrace(t *testing.T) {
+	h, _ := open(t, t.TempDir())
+	before, after := summary(t, star), summary(t, gptbot+star)
+	handler := Handler{1, 1, time.Hour, after}
+	h.Observe(noon, "example.org", Handler{1, 1, time.Hour, before}, after)
+	for n := range 2*maxHosts + 10 {
+		h.Observe(noon, fmt.Sprint(n), handler, after)
+	}
+	if running(h) == "[]" {
+		t.Error("grace has ended")
+	}
+	handler.Initial = before // so that each made-up host has a change too
+	for n := range maxHosts + 10 {
+		h.Observe(noon, fmt.Sprint("changed", n), handler, after)
+	}
+	if h.hosts.Len() != maxHosts {
+		t.Errorf("%d hosts", h.hosts.Len())
+	}
+}
+
+func TestAnotherProcessDoesNotEndGraceThatItNeverSaw(t *testing.T) {
+	folder, after := t.TempDir(), summary(t, gptbot+star)
+	one, first := open(t, folder)
+	two, second := open(t, folder)
+	one.Observe(noon, "example.org", Handler{1, 1, time.Hour, summary(t, star)}, after)
+	two.Observe(noon, "example.org", Handler{1, 1, time.Hour, nil}, after)
+	_, _ = first.Flush(), second.Flush() // a fault is reported
+	if h, _ := open(t, folder); running(h) != running(one) {
+		t.Errorf("running: %s", running(h))
+	}
+}

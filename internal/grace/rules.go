@@ -54,7 +54,8 @@ func Summarize(text string, file *robotstxt.File) *Rules {
 		s := hashSection(written.Members)
 		for _, line := range written.Agents {
 			if name := syntax.Name(line.Value); name != "" {
-				sections[strings.Clone(name)] = append(sections[name], s)
+				name = strings.Clone(name)
+				sections[name] = append(sections[name], s)
 				delay, _ := file.Group(name).CrawlDelay()
 				rules.Digest += xxhash.Sum64(fmt.Appendf(nil, "%s %d %d", name, s.sum, delay))
 			}

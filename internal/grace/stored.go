@@ -3,6 +3,7 @@ package grace
 import (
 	"encoding/json"
 	"maps"
+	"slices"
 	"strconv"
 	"time"
 
@@ -41,6 +42,21 @@ func encodeTimelines(timelines []*timeline) []byte {
 		}
 	}
 	return encode(stored)
+}
+
+// yieldsToLaterGrace keeps a record on disk whose running change the timelines lack, as one from another process on the same folder.
+func yieldsToLaterGrace(now time.Time, timelines []*timeline) func([]byte) bool {
+	end := graceEnd(timelines)
+	return func(value []byte) bool {
+		var stored []storedTimeline
+		_ = json.Unmarshal(value, &stored) // what cannot be read is replaced
+		return slices.ContainsFunc(stored, func(s storedTimeline) bool {
+			return slices.ContainsFunc(s.Changes, func(at time.Time) bool {
+				until := at.Add(s.Grace)
+				return until.After(now) && until.After(end)
+			})
+		})
+	}
 }
 
 // timeline returns nil if a summary is missing, as after another process has dropped it.
