@@ -120,3 +120,34 @@ func TestAppendTakesAFileOnlyThroughAPlaceholder(t *testing.T) {
 		contains(t, fmt.Sprint(s.tryLoad(withOptions("append {file.DIR/none.txt}"))), "append", "none.txt")
 	})
 }
+
+func TestAdditionsMakeTheFileOfASiteThatRefusesIt(t *testing.T) {
+	for status, want := range map[int][]string{400: {gptbot}, 401: {gptbot}, 403: {gptbot}, 429: nil, 500: nil} {
+		timed(t, func(s *site) {
+			s.answerRobots(answer(status, ""))
+			s.load("robots {\nblock ai\n}\ntest_app")
+			equal(t, fmt.Sprint("refused after ", status), s.refused(gptbot, googlebot, chrome), want)
+			equal(t, "served", s.as(gptbot).get("/robots.txt").status == 200, want != nil)
+			s.wantLogged(len(want), `"warn"`, "only the configuration's lines", fmt.Sprint(status))
+		})
+	}
+}
+
+func TestAReloadDoesNotBringBackAnOlderFile(t *testing.T) {
+	const second = "User-agent: *\nDisallow: /second\n"
+	for status, served := range map[int]string{200: second, 404: "down"} {
+		timed(t, func(s *site) {
+			s.answerRobots(answer(200, private))
+			s.load(fromApp)
+			s.as(gptbot).wantBody("/robots.txt", private)
+			s.load("robots {\nblock seo\n}\ntest_app")
+			s.answerRobots(answer(status, second))
+			time.Sleep(time.Minute)
+			s.as(gptbot).want(200, "/robots.txt")
+			s.answerRobots(answer(502, "down"))
+			s.load(fromApp)
+			s.as(gptbot).want(200, "/private/a")
+			s.as(gptbot).wantBody("/robots.txt", served)
+		})
+	}
+}

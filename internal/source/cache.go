@@ -23,15 +23,15 @@ type Cache struct {
 
 	mu      sync.Mutex
 	evictor evictor
-	// lastGood has the entry that last loaded each place. A handler with other additions starts from its copy.
-	lastGood map[place]*entry
+	// latest has the entry with the newest answer of each place. A handler with other additions starts from its copy.
+	latest map[place]*entry
 	// pausedUntil holds first loads back while the cache is too small, so that compiling cannot take all the CPU.
 	pausedUntil time.Time
 }
 
 // NewCache returns an empty cache.
 func NewCache() *Cache {
-	return &Cache{compiler: compiler{maphash.MakeSeed(), lru.New[uint64, weak.Pointer[File]](maxFiles)}, lastGood: map[place]*entry{}}
+	return &Cache{compiler: compiler{maphash.MakeSeed(), lru.New[uint64, weak.Pointer[File]](maxFiles)}, latest: map[place]*entry{}}
 }
 
 // place is where a file comes from: a host of a server, or a path on disk.
@@ -49,7 +49,8 @@ type entry struct {
 type state struct {
 	file *File
 
-	loadedAt time.Time
+	// answeredAt is when the source last gave a file or said that it has none. A failure or a copy leaves it as it is.
+	loadedAt, answeredAt time.Time
 	// generation is that of the cache at the load, and zero for a copy that was taken over from another entry.
 	generation uint64
 	// lists is the version of the block lists that are in the file.
@@ -60,6 +61,9 @@ type state struct {
 	// missing is set if the file is made of the additions alone.
 	missing bool
 }
+
+// hasOwnFile reports whether the state holds a file of the source's.
+func (s *state) hasOwnFile() bool { return s.file != nil && !s.missing }
 
 func (c *Cache) entry(key uint64) *entry {
 	value, _ := c.entries.Load(key)
@@ -83,13 +87,13 @@ func (c *Cache) set(e *entry, next *state) {
 	if e.state.Store(next); c.entry(e.key) != e {
 		return // it was dropped during its load, or belongs to one handler
 	}
-	if delete(c.lastGood, e.place); next.file != nil && !next.missing {
-		c.lastGood[e.place] = e
+	if other := c.latest[e.place]; other == nil || !next.answeredAt.Before(other.state.Load().answeredAt) {
+		c.latest[e.place] = e
 	}
 	dropped, forSize := c.evictor.put(e, next.file)
 	for _, old := range dropped {
-		if c.entries.Delete(old.key); c.lastGood[old.place] == old {
-			delete(c.lastGood, old.place)
+		if c.entries.Delete(old.key); c.latest[old.place] == old {
+			delete(c.latest, old.place)
 		}
 	}
 	if forSize {

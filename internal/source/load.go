@@ -8,6 +8,7 @@ import (
 	"hash/maphash"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -29,6 +30,8 @@ var (
 	errNewHosts = fmt.Errorf("%w: there are too many new hosts at once", ErrBusy)
 	errFull     = fmt.Errorf("%w: the files in use take more than %d MiB", ErrBusy, maxBytes>>20)
 	errTimeout  = fmt.Errorf("no answer within %s", LoadTimeout)
+	// errRefused is a 4xx, which crawlers take for there being no file. S3 answers 403 for a missing one.
+	errRefused = fmt.Errorf("%w: the site answers", ErrUnusable)
 )
 
 // Load reads a file from its source.
@@ -100,7 +103,7 @@ func (l *Loader) Preload(name string, body []byte) (*File, error) {
 	file, err := l.cache.compiler.compile(body, additions)
 	if err == nil {
 		l.fixed = &entry{place: place{name: name}}
-		l.fixed.state.Store(&state{file: file, loadedAt: time.Now(), generation: l.generation, lists: lists})
+		l.fixed.state.Store(&state{file: file, loadedAt: time.Now(), answeredAt: time.Now(), generation: l.generation, lists: lists})
 		l.OnChange(name, file)
 		l.announce(name, file)
 	}
@@ -164,7 +167,7 @@ func (l *Loader) Get(ctx context.Context, now time.Time, name string, wait Wait,
 	}
 	if f != nil {
 		// That a site had no file before a reload says nothing of it now.
-		if s == nil || (s.file == nil || s.missing) && s.generation < l.generation || s.lists != l.listsVersion() {
+		if s == nil || f.takesOver || !s.hasOwnFile() && s.generation < l.generation || s.lists != l.listsVersion() {
 			f.await(ctx, f.hasCopy, wait.First)
 		}
 		f.await(ctx, f.done, wait.Refresh)
@@ -176,12 +179,40 @@ func (l *Loader) Get(ctx context.Context, now time.Time, name string, wait Wait,
 	return file, false
 }
 
+// IfConfirmed returns a function that runs an action once a load has shown that a file's rules still held at a time, and
+// otherwise never. A source that fails twice in a row confirms its last good copy. The function does not wait.
+func (l *Loader) IfConfirmed(at time.Time, name string, file *File) func(action func()) {
+	const mostWaiting = 256
+	return func(action func()) {
+		e, _ := l.entry(name)
+		if e == nil || file == nil {
+			return
+		}
+		settle := func() {
+			if s := e.state.Load(); l.isFresh(s, at) && s.failures != 1 && s.file != nil && s.file.Summary.Digest == file.Summary.Digest {
+				action()
+			}
+		}
+		if f := e.flight.Load(); f == nil || l.isFresh(e.state.Load(), at) {
+			settle()
+		} else if f.waiting.Add(1) <= mostWaiting {
+			go func() {
+				<-f.done
+				settle()
+			}()
+		}
+	}
+}
+
 // flight is a load in progress.
 type flight struct {
 	entry   *entry
 	started time.Time
 	// done is closed at the time-out, even if the source hangs on. HasCopy is closed then too, or sooner for a copy that is taken over.
 	hasCopy, done chan struct{}
+	takesOver     bool
+	// waiting counts the actions that await its outcome.
+	waiting atomic.Int32
 }
 
 func (f *flight) await(ctx context.Context, event <-chan struct{}, longest time.Duration) {
@@ -209,17 +240,12 @@ func (l *Loader) start(now time.Time, name string, toServe bool, prepare func() 
 		return e.flight.Load(), nil
 	}
 	var pause time.Duration
-	var lastGood *state
-	if e != nil && s.file != nil && s.lists != l.listsVersion() {
-		lastGood = s
-	} else if e == nil {
+	if e == nil {
 		if pause = c.pausedUntil.Sub(now); pause > 0 && !toServe {
 			return nil, errFull
 		}
-		if other := c.lastGood[place{l.Server, name}]; other != nil {
-			lastGood = other.state.Load()
-		}
 	}
+	lastGood := l.toTakeOver(name, s)
 	release := func() {}
 	if l.Server != "" {
 		release = c.limits.admit(now, e == nil && lastGood == nil)
@@ -235,7 +261,7 @@ func (l *Loader) start(now time.Time, name string, toServe bool, prepare func() 
 		e = &entry{place: place{l.Server, strings.Clone(name)}, key: l.key(name)}
 		c.entries.Store(e.key, e)
 	}
-	f, load := &flight{e, now, make(chan struct{}), make(chan struct{})}, prepare()
+	f, load := &flight{entry: e, started: now, hasCopy: make(chan struct{}), done: make(chan struct{}), takesOver: lastGood != nil}, prepare()
 	e.flight.Store(f)
 	go func() {
 		defer e.flight.Store(nil)
@@ -246,13 +272,38 @@ func (l *Loader) start(now time.Time, name string, toServe bool, prepare func() 
 	return f, nil
 }
 
+// toTakeOver returns the state from which a name's file is made again before its load, or nil. Own is nil for a name that is not held.
+func (l *Loader) toTakeOver(name string, own *state) *state {
+	var latest *state
+	if e := l.cache.latest[place{l.Server, name}]; e != nil {
+		latest = e.state.Load()
+	}
+	switch {
+	case latest == nil, latest == own:
+	case own == nil && latest.hasOwnFile():
+		return latest
+	case own != nil && own.generation < l.generation && latest.answeredAt.After(own.answeredAt):
+		return latest // a reload has come back to additions that were used before
+	}
+	if own != nil && own.file != nil && own.lists != l.listsVersion() {
+		return own
+	}
+	return nil
+}
+
 // run takes over any last good copy, and then loads the file unless release, which ends the load, is nil.
 func (l *Loader) run(f *flight, lastGood *state, load Load, release func()) {
 	gotCopy := sync.OnceFunc(func() { close(f.hasCopy) })
 	if lastGood != nil {
 		additions, lists := l.additions()
-		file, _ := l.cache.compiler.compile(lastGood.file.original, additions) // the load reports a file that is too large
-		l.cache.set(f.entry, &state{file: file, missing: lastGood.missing, lists: lists})
+		next := &state{missing: lastGood.missing, answeredAt: lastGood.answeredAt, lists: lists}
+		// The load reports a file that is too large.
+		if lastGood.hasOwnFile() {
+			next.file, _ = l.cache.compiler.compile(lastGood.file.original, additions)
+		} else if lastGood.missing && additions.makeFile() {
+			next.file, _ = l.cache.compiler.compile(nil, additions)
+		}
+		l.cache.set(f.entry, next)
 		gotCopy()
 	}
 	if release == nil {
@@ -284,21 +335,20 @@ func (l *Loader) run(f *flight, lastGood *state, load Load, release func()) {
 // finish records the outcome of a load.
 func (l *Loader) finish(e *entry, body []byte, err error) {
 	additions, lists := l.additions()
-	last, next := cmp.Or(e.state.Load(), new(state)), &state{lists: lists}
+	last, next := cmp.Or(e.state.Load(), new(state)), &state{answeredAt: time.Now(), lists: lists}
 	var compileErr error
-	switch next.missing = errors.Is(err, ErrMissing); {
+	switch next.missing = errors.Is(err, ErrMissing) || errors.Is(err, errRefused); {
 	case err == nil:
 		next.file, err = l.cache.compiler.compile(body, additions)
 	case next.missing && additions.makeFile():
 		next.file, compileErr = l.cache.compiler.compile(nil, additions)
 	}
-	if err != nil && !next.missing {
+	if err != nil && !errors.Is(err, ErrMissing) {
 		l.cache.Failures.Add(1)
 		if next.failures = last.failures + 1; !errors.Is(err, ErrUnusable) {
-			next.file, next.missing = last.file, last.missing
-		}
-		if next.file != nil {
-			next.lists = last.lists
+			if next.file, next.missing, next.answeredAt = last.file, last.missing, last.answeredAt; next.file != nil {
+				next.lists = last.lists
+			}
 		}
 	}
 	if err = errors.Join(err, compileErr); err != nil {
