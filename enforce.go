@@ -7,6 +7,7 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddyrobots/caddy-robots/internal/agent"
+	"github.com/caddyrobots/caddy-robots/internal/ban"
 	"github.com/caddyrobots/caddy-robots/internal/challenge"
 	"github.com/caddyrobots/caddy-robots/internal/origin"
 	"github.com/caddyrobots/caddy-robots/internal/policy"
@@ -47,6 +48,7 @@ func (h *Handler) identify(v *visit, r *http.Request) {
 	v.Admitted = v.Admitted || v.decision.Admit && !v.handler.engine.Monitor
 
 	v.handler, v.http, v.Header, v.decision, v.time = h, r, r.Header, policy.Decision{}, time.Time{}
+	v.Offenders = offenders{h}
 	if v.Client = h.catalogue.Identify(v.FirstHeader("User-Agent")); v.Client.Name != "" {
 		v.Client = v.Client.AdjustForAPIUse(v.Method, v.FirstHeader("Authorization") != "")
 	}
@@ -54,6 +56,14 @@ func (h *Handler) identify(v *visit, r *http.Request) {
 	if v.Method == http.MethodPost && v.Client.Class == agent.Browser && v.Form == nil {
 		v.Form = challenge.ReadForm(r)
 	}
+}
+
+type offenders struct{ *Handler }
+
+// StillBound implements [policy.Offenders].
+func (h offenders) StillBound(host string, b *ban.Ban) bool {
+	file, known := h.files.held(host)
+	return h.engine.BindsOffender(b, h.catalogue, file.Compiled(), known)
 }
 
 // load returns the file to judge by: nil if the site has none, or if none could matter to the client.

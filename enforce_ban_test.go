@@ -2,6 +2,7 @@ package robots_test
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"testing"
 	"testing/synctest"
@@ -274,5 +275,55 @@ func TestABanHoldsAndIsShownOnlyWhileItsClientIsBound(t *testing.T) {
 			s.as("AcmeDeployBot/1").want([]int{200, 403}[count], "/")
 			contains(t, s.as(curl).at("admin").get("/metrics").body, fmt.Sprint("caddy_robots_active_bans ", count))
 		}
+	})
+}
+
+func TestAStaleCopyPunishesOnlyOnceItIsConfirmed(t *testing.T) {
+	for name, c := range map[string]struct {
+		answer http.HandlerFunc
+		want   []int // after each refresh
+	}{
+		"the rule is gone":   {answer(200, "User-agent: *\nDisallow: /other\n"), []int{200, 200}},
+		"the rule stays":     {answer(200, "# Made at noon\n"+private), []int{403}},
+		"the site has ended": {answer(500, ""), []int{200, 403}},
+	} {
+		timed(t, func(s *site) {
+			s.answerRobots(answer(200, private))
+			s.load("robots {\n" + threeStrikes + "\n}\ntest_app")
+			s.as(gptbot).want(200, "/")
+			s.answerRobots(func(w http.ResponseWriter, r *http.Request) {
+				time.Sleep(time.Second)
+				c.answer(w, r)
+			})
+			for _, want := range c.want {
+				time.Sleep(time.Minute)
+				s.as(gptbot).atOnce(12, "/private/a")()
+				time.Sleep(1500 * time.Millisecond)
+				equal(t, name, s.as(gptbot).get("/").status, want)
+			}
+		})
+	}
+}
+
+func TestNeighboursAreFreedWithTheOffender(t *testing.T) {
+	const ban = "ban {\nafter 1\nscope address\n}"
+	serve(t, private, withOptions(ban), func(s *site) {
+		s.as("AcmeDeployBot/1.0").offend(1)
+		equal(t, "refused", s.refused(chrome, ccbot), []string{chrome, ccbot})
+		s.load(withOptions(ban + "\nbot AcmeDeployBot tool"))
+		equal(t, "refused", s.refused("AcmeDeployBot/1.0", chrome, ccbot), nil)
+	})
+}
+
+func TestAToolsBanAndItsNeighboursGoWithItsGroup(t *testing.T) {
+	const tool = "AcmeSync/1.0"
+	const block = "robots DIR/robots.txt {\nban {\nafter 1\nscope address\n}\n}\nrespond / ok\nmetrics /metrics"
+	serve(t, private+"User-agent: AcmeSync\nDisallow: /private/\n", block, func(s *site) {
+		s.as(tool).offend(1)
+		equal(t, "refused", s.refused(tool, chrome), []string{tool, chrome})
+		s.write("robots.txt", private)
+		time.Sleep(2 * time.Second)
+		equal(t, "refused", s.refused(tool, chrome), nil)
+		contains(t, s.as(curl).get("/metrics").body, "caddy_robots_active_bans 0")
 	})
 }

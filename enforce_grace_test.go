@@ -3,6 +3,7 @@ package robots_test
 import (
 	"fmt"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -86,10 +87,13 @@ func TestARestartNeitherHidesAnEditNorEndsItsGrace(t *testing.T) {
 				time.Sleep(down)
 				s.load(block)
 				s.as(gptbot).want(403, "/new/")
+				synctest.Wait()
 				s.as(gptbot).want(200, "/")
 			}
 			time.Sleep(time.Hour)
-			s.as(gptbot).want(403, "/new/", "/")
+			s.as(gptbot).want(403, "/new/")
+			synctest.Wait() // the strike counts once the site has confirmed its file
+			s.as(gptbot).want(403, "/")
 		})
 	}
 }

@@ -143,7 +143,8 @@ func (f *files) get(v *visit, u urgency) *source.File {
 		}
 	}
 	file, wasFresh := f.Get(v.http.Context(), v.now(), name, wait, prepare)
-	if !wasFresh {
+	if v.IfConfirmed = nil; !wasFresh {
+		v.IfConfirmed = f.IfConfirmed(v.now(), name, file)
 		v.time = time.Now() // a load can take seconds
 	}
 	return file
@@ -234,6 +235,8 @@ func (h *Handler) logFailure(name string, inForce *source.File, err error) {
 		level, message = zap.InfoLevel, "the site has no robots.txt; only the configuration's lines are enforced"
 	case missing:
 		message = "the site has no robots.txt; no rules are enforced"
+	case inForce != nil && errors.Is(err, source.ErrUnusable):
+		message = "cannot load robots.txt; only the configuration's lines are enforced"
 	case inForce != nil:
 		message = "cannot load robots.txt; the last good copy holds"
 	case errors.Is(err, source.ErrBusy):

@@ -100,11 +100,16 @@ func (j *judgement) findBan() *ban.Ban {
 	bound := j.Client.Class == agent.Browser || j.Group != nil && (j.Identity != origin.Verified || !j.Client.Is(agent.SearchEngine))
 	for _, subject := range subjects {
 		subject.Host = j.Host
-		if b := j.Bans.Find(j.now, subject); b != nil && j.upholds(b, bound) {
+		if b := j.Bans.Find(j.now, subject); b != nil && j.upholds(b, bound && j.causeStands(b)) {
 			return b
 		}
 	}
 	return nil
+}
+
+// causeStands is false for a ban that is only for sharing the address of a client that is no longer bound.
+func (j *judgement) causeStands(b *ban.Ban) bool {
+	return b.Cause == "" || j.Offenders == nil || j.Offenders.StillBound(j.Host, b)
 }
 
 // upholds reports whether a ban holds its client. An earned one needs ban or trap, and a client that is still bound.
@@ -114,13 +119,20 @@ func (e *Engine) upholds(b *ban.Ban, bound bool) bool {
 
 // Enforces reports whether the engine refuses the client of a ban, at a host with this file. Known is unset if that is yet to be loaded.
 func (e *Engine) Enforces(b *ban.Ban, catalogue *agent.Catalogue, file *robotstxt.File, known bool) bool {
-	// A name that is not catalogued is taken for a crawler's, as a ban does not keep the header.
-	client := agent.Client{Name: b.Bot, Class: agent.Crawler, Bot: catalogue.Lookup(b.Bot)}
+	return !e.Monitor && e.upholds(b, e.BindsOffender(b, catalogue, file, known))
+}
+
+// BindsOffender reports whether the client that earned a ban is bound, at a host with this file.
+func (e *Engine) BindsOffender(b *ban.Ban, catalogue *agent.Catalogue, file *robotstxt.File, known bool) bool {
+	name := cmp.Or(b.Cause, b.Bot)
+	client := agent.Client{Name: name, Class: agent.Crawler, Bot: catalogue.Lookup(name)}
 	if client.Bot != nil {
 		client.Class = client.Bot.Class
 	}
-	bound := b.Bot == ban.Browser || e.GroupFor(file, client) != nil || !known && e.ReadsStar(client)
-	return !e.Monitor && e.upholds(b, bound || b.Bot == ban.Any)
+	if b.Tool && !client.Catalogued() {
+		client.Class = agent.Tool
+	}
+	return name == ban.Browser || name == ban.Any || e.GroupFor(file, client) != nil || !known && e.ReadsStar(client)
 }
 
 // inGrace reports whether the client's own rules or delay have just become stricter. Crawlers cache the file for a day.
@@ -152,7 +164,8 @@ func (j *judgement) punishDisallowed() {
 		return
 	}
 	if j.Client.Class == agent.Crawler && j.InTrap(j.Target) {
-		j.offence(ban.ForTrap).impose()
+		o := j.offence(ban.ForTrap)
+		j.ifConfirmed(func() { o.impose() })
 	} else {
 		j.strike(ban.ForDisallowed)
 	}
@@ -172,7 +185,18 @@ func (j *judgement) punishTooFast(clock store.Key, delay time.Duration) {
 func (j *judgement) strike(reason string) {
 	if j.Punishment.CountStrikes {
 		o := j.offence(reason)
-		j.Store.Strike(j.now, o.strikeKey(), j.Punishment.Strikes, func() { o.impose() })
+		j.ifConfirmed(func() {
+			o.engine.Store.Strike(o.now, o.strikeKey(), o.engine.Punishment.Strikes, func() { o.impose() })
+		})
+	}
+}
+
+// ifConfirmed punishes unless the file proves out of date: the client may have read a newer one through another server.
+func (j *judgement) ifConfirmed(punish func()) {
+	if j.IfConfirmed == nil {
+		punish()
+	} else {
+		j.IfConfirmed(punish)
 	}
 }
 
@@ -190,6 +214,7 @@ func (j *judgement) offence(reason string) offence {
 		Reason:   reason,
 		Rule:     syntax.Clip(j.Line.Text),
 		Unlisted: j.Client.Class != agent.Browser && !j.Client.Catalogued(),
+		Tool:     j.Client.Class == agent.Tool && !j.Client.Catalogued(),
 	}
 	if j.Identity != origin.Verified {
 		draft.Network = origin.NetworkOf(address.IP)

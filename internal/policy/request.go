@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/caddyrobots/caddy-robots/internal/agent"
+	"github.com/caddyrobots/caddy-robots/internal/ban"
 	"github.com/caddyrobots/caddy-robots/internal/challenge"
 	"github.com/caddyrobots/caddy-robots/internal/grace"
 	"github.com/caddyrobots/caddy-robots/internal/origin"
@@ -29,6 +30,10 @@ type Request struct {
 	Origins syntax.Origins
 	// Changes are the recent edits of the host's file.
 	Changes []grace.Change
+	// IfConfirmed is set if the file may be out of date. It runs a punishment, perhaps later, only if the rules prove unchanged.
+	IfConfirmed func(punish func())
+	// Offenders is nil where no ban outlives the configuration, as in a log.
+	Offenders Offenders
 	// Imprecision is how much later than its time the request may have come, as a log rounds.
 	Imprecision time.Duration
 	// Form is the challenge's form, if that is the body.
@@ -39,6 +44,12 @@ type Request struct {
 	DryRun bool
 	// Paced is set if the request has had its turn already.
 	Paced bool
+}
+
+// Offenders knows of the clients that have earned bans.
+type Offenders interface {
+	// StillBound reports whether the file of a host binds the client that earned a ban.
+	StillBound(host string, b *ban.Ban) bool
 }
 
 // Reads reports whether the method is GET or HEAD.
