@@ -100,7 +100,7 @@ func salvage(cursor *bbolt.Cursor, take func(key string, value []byte) error) (d
 func (db *DB) rebuild() error {
 	stamp := time.Now().UTC().Format("20060102T150405.000000000")
 	fresh, aside := db.path+".new-"+stamp, db.path+".damaged-"+stamp
-	defer os.Remove(fresh) //nolint:errcheck // it is there only after a failure
+	defer os.Remove(fresh) // it is there only after a failure
 	if err := db.save(fresh, db.snapshot()); err != nil {
 		return err
 	}
