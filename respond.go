@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -102,16 +103,21 @@ func (h *Handler) drip(w http.ResponseWriter, v *visit, text []byte) []byte {
 	return text
 }
 
+// pages are buffers for showPage. A new one is a quarter of all that a challenged request allocates.
+var pages = sync.Pool{New: func() any { return new([]byte) }}
+
 // showPage answers a browser with the page that has the form.
 func (h *Handler) showPage(w http.ResponseWriter, v *visit) error {
-	page := h.page.Render(h.engine.Keys, v.decision.Token, v.Host, v.FirstHeader("Accept-Language"))
+	page := pages.Get().(*[]byte)
+	defer pages.Put(page)
+	*page = h.page.Append((*page)[:0], h.engine.Keys, v.decision.Token, v.Host, v.FirstHeader("Accept-Language"))
 	header := w.Header()
 	header["Content-Type"], header["Content-Security-Policy"] = htmlText, h.page.Policy
 	// The site's own policies could forbid the form, or hide where its redirect comes from.
 	header["Referrer-Policy"] = nil
 	forbidCaching(w, "Content-Security-Policy", "Referrer-Policy")
 	w.WriteHeader(v.decision.Action.Status)
-	_, _ = w.Write(page)
+	_, _ = w.Write(*page)
 	return nil
 }
 

@@ -235,8 +235,6 @@ func (h *Handler) logFailure(name string, inForce *source.File, err error) {
 		level, message = zap.InfoLevel, "the site has no robots.txt; only the configuration's lines are enforced"
 	case missing:
 		message = "the site has no robots.txt; no rules are enforced"
-	case inForce != nil && errors.Is(err, source.ErrUnusable):
-		message = "cannot load robots.txt; only the configuration's lines are enforced"
 	case inForce != nil:
 		message = "cannot load robots.txt; the last good copy holds"
 	case errors.Is(err, source.ErrBusy):

@@ -121,14 +121,13 @@ func TestAppendTakesAFileOnlyThroughAPlaceholder(t *testing.T) {
 	})
 }
 
-func TestAdditionsMakeTheFileOfASiteThatRefusesIt(t *testing.T) {
-	for status, want := range map[int][]string{400: {gptbot}, 401: {gptbot}, 403: {gptbot}, 429: nil, 500: nil} {
+func TestASiteThatRefusesItsFileHasNoRulesAndTheLogSaysSo(t *testing.T) {
+	for _, status := range []int{401, 403} {
 		timed(t, func(s *site) {
 			s.answerRobots(answer(status, ""))
 			s.load("robots {\nblock ai\n}\ntest_app")
-			equal(t, fmt.Sprint("refused after ", status), s.refused(gptbot, googlebot, chrome), want)
-			equal(t, "served", s.as(gptbot).get("/robots.txt").status == 200, want != nil)
-			s.wantLogged(len(want), `"warn"`, "only the configuration's lines", fmt.Sprint(status))
+			equal(t, fmt.Sprint("refused after ", status), s.refused(gptbot, googlebot, chrome), nil)
+			s.wantLogged(1, `"warn"`, "no rules are enforced", fmt.Sprint(status))
 		})
 	}
 }

@@ -110,13 +110,9 @@ func newView(l translation, kind Flags) view {
 	return v
 }
 
-// Render returns the page that carries a token, in the language of an Accept-Language header.
-func (p *Page) Render(keys *Keys, t Token, host, acceptLanguage string) []byte {
-	pieces, size := p.rendered[languageOf(acceptLanguage)][t.Flags&kindFlags], 0
-	for _, piece := range pieces {
-		size += len(piece)
-	}
-	page := make([]byte, 0, size+2*len(host)+64)
+// Append appends the page that carries a token, in the language of an Accept-Language header.
+func (p *Page) Append(page []byte, keys *Keys, t Token, host, acceptLanguage string) []byte {
+	pieces := p.rendered[languageOf(acceptLanguage)][t.Flags&kindFlags]
 	for _, piece := range pieces {
 		switch piece {
 		case tokenMark:

@@ -30,8 +30,6 @@ var (
 	errNewHosts = fmt.Errorf("%w: there are too many new hosts at once", ErrBusy)
 	errFull     = fmt.Errorf("%w: the files in use take more than %d MiB", ErrBusy, maxBytes>>20)
 	errTimeout  = fmt.Errorf("no answer within %s", LoadTimeout)
-	// errRefused is a 4xx, which crawlers take for there being no file. S3 answers 403 for a missing one.
-	errRefused = fmt.Errorf("%w: the site answers", ErrUnusable)
 )
 
 // Load reads a file from its source.
@@ -337,7 +335,7 @@ func (l *Loader) finish(e *entry, body []byte, err error) {
 	additions, lists := l.additions()
 	last, next := cmp.Or(e.state.Load(), new(state)), &state{answeredAt: time.Now(), lists: lists}
 	var compileErr error
-	switch next.missing = errors.Is(err, ErrMissing) || errors.Is(err, errRefused); {
+	switch next.missing = errors.Is(err, ErrMissing); {
 	case err == nil:
 		next.file, err = l.cache.compiler.compile(body, additions)
 	case next.missing && additions.makeFile():

@@ -94,8 +94,6 @@ func (w *Response) robotsTxt() ([]byte, error) {
 		return nil, fmt.Errorf("%w: the site answers %d", ErrMissing, status)
 	case status == http.StatusTooManyRequests, status == http.StatusRequestTimeout, status >= http.StatusInternalServerError:
 		return nil, fmt.Errorf("the site answers %d", status)
-	case status >= http.StatusBadRequest:
-		return nil, fmt.Errorf("%w %d", errRefused, status)
 	case status != http.StatusOK:
 		return nil, fmt.Errorf("%w: the site answers %d", ErrUnusable, status)
 	}
