@@ -23,9 +23,20 @@ func TestGeneratePrintsWhatTheServerServes(t *testing.T) {
 	contains(t, got.stdout, "added by block ai_training ai_search seo: Disallow: /")
 	contains(t, c.robots(append([]string{"lint"}, flags...)...), "no findings")
 	contains(t, c.robots("replay", "--block", "seo", "--append", "User-agent: GreedyBot\nDisallow: /", "examples/replay/access.log.gz"), "append: Disallow: /")
-	for args, want := range map[string]string{"generate": "--preset", "generate --block ai seo": "commas", "generate --block search": "ai_training", "generate --preset gitlab": "forgejo", "bots --purpose x": "unknown purpose"} {
+	for args, want := range map[string]string{
+		"generate": "--preset", "generate --block ai seo": "commas", "lint --block ai seo": "commas",
+		"generate --block search": "ai_training", "generate --preset gitlab": "forgejo", "bots --purpose x": "unknown purpose",
+	} {
 		contains(t, c.run(strings.Fields("robots "+args)...).stderr, want)
 	}
+}
+
+func TestAppendFlagReadsAFileByItsPlaceholder(t *testing.T) {
+	c := newCaddy(t)
+	more := c.write("more.txt", "User-agent: Zorb\nDisallow: /drafts/\n")
+	contains(t, c.robots("generate", "--append", "{file."+more+"}"), "User-agent: Zorb\nDisallow: /drafts/")
+	contains(t, c.run("robots", "generate", "--append", more).stderr, "this line is no rule")
+	contains(t, c.run("robots", "generate", "--append", "{file."+more+".gone}").stderr, "expected a file that can be read")
 }
 
 func TestBots(t *testing.T) {

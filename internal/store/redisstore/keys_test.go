@@ -39,7 +39,7 @@ func TestVersion1OpensWholeAndEveryKeyExpires(t *testing.T) {
 	catchUp(s)
 	keys := redis.Keys(ctx, "*").Val()
 	slices.Sort(keys)
-	equal(t, "keys", fmt.Sprint(keys), fmt.Sprint([]string{banKey, "robots:v1:bans", clock, "robots:v1:epoch", strikes, "robots:v1:time"}))
+	equal(t, "keys", fmt.Sprint(keys), fmt.Sprint([]string{banKey, "robots:v1:bans", clock, "robots:v1:epoch", "robots:v1:secret", strikes, "robots:v1:time"}))
 	for _, key := range keys {
 		equal(t, key+" expires", redis.PTTL(ctx, key).Val() > 0, true)
 	}
