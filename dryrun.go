@@ -110,7 +110,7 @@ func (d *dryRun) judge(h *Handler) (refused bool) {
 	h.identify(v, d.request)
 	file := h.files.get(v, forServing)
 	if v.DryRun = true; file != nil {
-		v.Origins = file.Origins
+		v.Origins = &file.Origins
 	}
 	v.decision = h.engine.Decide(v.now(), file.Compiled(), &v.Request, v)
 	d.result = new(cli.NewCheckResult(h.engine, file, v.Client))

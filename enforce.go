@@ -82,7 +82,7 @@ func (h *Handler) load(v *visit) *source.File {
 // decide asks the engine for its verdict.
 func (h *Handler) decide(v *visit, file *source.File) {
 	if v.Changes = nil; file != nil {
-		if v.Origins = file.Origins; v.Client.Class != agent.Browser {
+		if v.Origins = &file.Origins; v.Client.Class != agent.Browser {
 			h.observeRules(v, file.Summary)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
+	"github.com/caddyrobots/caddy-robots/internal/challenge"
 	"github.com/caddyrobots/caddy-robots/internal/grace"
 	"github.com/caddyrobots/caddy-robots/internal/policy"
 	"github.com/caddyrobots/caddy-robots/robotstxt"
@@ -110,11 +111,12 @@ var pages = sync.Pool{New: func() any { return new([]byte) }}
 func (h *Handler) showPage(w http.ResponseWriter, v *visit) error {
 	page := pages.Get().(*[]byte)
 	defer pages.Put(page)
-	*page = h.page.Append((*page)[:0], h.engine.Keys, v.decision.Token, v.Host, v.FirstHeader("Accept-Language"))
+	token := challenge.Token{Issued: v.now(), IP: v.ClientIP(), Flags: v.decision.Page}
+	*page = h.page.Append((*page)[:0], h.engine.Keys, token, v.Host, v.FirstHeader("Accept-Language"))
 	header := w.Header()
 	header["Content-Type"], header["Content-Security-Policy"] = htmlText, h.page.Policy
 	// The site's own policies could forbid the form, or hide where its redirect comes from.
-	header["Referrer-Policy"] = nil
+	delete(header, "Referrer-Policy")
 	forbidCaching(w, "Content-Security-Policy", "Referrer-Policy")
 	w.WriteHeader(v.decision.Action.Status)
 	_, _ = w.Write(*page)
@@ -124,7 +126,7 @@ func (h *Handler) showPage(w http.ResponseWriter, v *visit) error {
 // redirect sends a browser from the form back to its page.
 func redirect(w http.ResponseWriter, v *visit) error {
 	setPass(w, v)
-	w.Header()["Referrer-Policy"] = nil // as on the page
+	delete(w.Header(), "Referrer-Policy") // as on the page
 	forbidCaching(w, "Referrer-Policy")
 	w.Header().Set("Location", v.decision.Redirect)
 	w.WriteHeader(http.StatusSeeOther)

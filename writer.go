@@ -41,7 +41,8 @@ func (w *statusWatcher) Write(p []byte) (int, error) {
 // forbidCaching keeps every cache from storing the answer. It pins any other headers that are named, too.
 func forbidCaching(w http.ResponseWriter, others ...string) {
 	w.Header()["Cache-Control"] = noStore
-	if certain := pinHeaders(w, append([]string{"Cache-Control"}, others...)...); !certain {
+	names := append(make([]string, 0, 3), "Cache-Control") // with room, so that it stays on the stack
+	if certain := pinHeaders(w, append(names, others...)...); !certain {
 		forbidSharedCaching(w.Header())
 	}
 }

@@ -14,13 +14,14 @@ func (c *Catalogue) Identify(header string) Client {
 		return cached.client
 	}
 	client := c.read(header)
-	if client.Catalogued() && rand.Uint32()%128 == 0 { //nolint:gosec // no secret
+	// Any other client's name is a part of its header.
+	if (client.Catalogued() || client.Name == "") && rand.Uint32()%128 == 0 { //nolint:gosec // no secret
 		slot.Store(&cachedHeader{strings.Clone(header), client})
 	}
 	return client
 }
 
-// headerCache holds the headers of busy catalogued bots, one for each length. In the Serve benchmark it
+// headerCache holds the busiest headers of browsers and catalogued bots, one for each length. In the Serve benchmark it
 // saves 6% of a crawler's request. It takes one header in 128, so that a flood of new ones costs next to nothing.
 type headerCache [256]atomic.Pointer[cachedHeader]
 

@@ -3,6 +3,7 @@ package challenge
 import (
 	"hash/maphash"
 	"net/netip"
+	"sync/atomic"
 	"time"
 
 	"github.com/caddyrobots/caddy-robots/internal/lru"
@@ -16,12 +17,17 @@ type Budgets struct {
 	// Those of hosts are apart, where a flood of passes cannot refill them.
 	ofHosts, ofPasses *lru.Table[uint64, time.Duration]
 	tickets           *lru.Table[uint64, ticket]
+	// ticketsEnd is a time after start at which every ticket has expired.
+	ticketsEnd atomic.Int64
 }
 
 // NewBudgets returns full budgets. Each of its tables holds at most a third of maxEntries.
 func NewBudgets(maxEntries int) *Budgets {
 	size := maxEntries / 3
-	return &Budgets{maphash.MakeSeed(), time.Now(), lru.New[uint64, time.Duration](size), lru.New[uint64, time.Duration](size), lru.New[uint64, ticket](size)}
+	return &Budgets{
+		seed: maphash.MakeSeed(), start: time.Now(),
+		ofHosts: lru.New[uint64, time.Duration](size), ofPasses: lru.New[uint64, time.Duration](size), tickets: lru.New[uint64, ticket](size),
+	}
 }
 
 // Resize changes the bound.
@@ -103,12 +109,18 @@ type ticket struct {
 
 // GiveTicket notes that a redirect has been sent.
 func (b *Budgets) GiveTicket(now time.Time, r Redirect) {
+	b.ticketsEnd.Store(int64(now.Sub(b.start) + 2*TicketLife)) // twice, as requests need not get here in the order of their times
 	b.tickets.Update(maphash.Comparable(b.seed, r), func(t ticket) (ticket, bool) {
 		if now.Sub(b.start) >= t.expires {
 			t.count = 0
 		}
 		return ticket{now.Sub(b.start) + TicketLife, t.count + 1}, true
 	})
+}
+
+// HasTickets is false if no ticket can be valid. It spares most of a flood the search for one.
+func (b *Budgets) HasTickets(now time.Time) bool {
+	return now.Sub(b.start) < time.Duration(b.ticketsEnd.Load())
 }
 
 // UseTicket reports whether a request follows such a redirect. Each counts once.

@@ -116,7 +116,7 @@ func checkURL(url string) error {
 func (s site) check(header, url string) (CheckResult, error) {
 	client := s.catalogue.Identify(header)
 	target, _, _ := strings.Cut(url, "#") // a client does not send it
-	d := s.engine.Decide(time.Time{}, s.file.Rules, &policy.Request{Target: target, Client: client, Origins: s.file.Origins, Paced: true}, policy.At(""))
+	d := s.engine.Decide(time.Time{}, s.file.Rules, &policy.Request{Target: target, Client: client, Origins: &s.file.Origins, Paced: true}, policy.At(""))
 	result := NewCheckResult(s.engine, s.file, client)
 	result.Add(url, &d, false)
 	return result, checkURL(url)

@@ -87,7 +87,7 @@ func (h *History) Observe(now time.Time, host string, handler Handler, rules *Ru
 		next.changes = append(recent(next.changes, now.Add(-max(handler.Grace, shortestMemory))), Change{next.rules, rules, now})
 	}
 	next.handler, next.rules = handler, rules
-	h.put(now, strings.Clone(host), append(slices.Clone(timelines[max(0, len(timelines)-maxHandlers+1):]), &next))
+	h.put(now, strings.Clone(host), append(slices.Clone(timelines[max(0, len(timelines)-maxHandlers+1):]), new(next)))
 	return next.changes, changed
 }
 

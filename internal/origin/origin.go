@@ -15,6 +15,9 @@ const maxHost = 253
 // CanonicalHost returns a Host header without case, port, brackets or final dot.
 // It takes the header apart as Caddy's host matcher does, so spellings that reach one site are one host.
 func CanonicalHost(host string) string {
+	if name, plain := cutPlainName(host); plain {
+		return name
+	}
 	if strings.IndexByte(host, ':') >= 0 { // an error costs an allocation
 		if name, _, err := net.SplitHostPort(host); err == nil {
 			host = name
@@ -26,6 +29,20 @@ func CanonicalHost(host string) string {
 	}
 	// Caddy compares by Unicode folding, under which the long s is an s.
 	return strings.ReplaceAll(strings.ToLower(host), "\u017f", "s")
+}
+
+// cutPlainName reads in one pass what nearly every client sends: a name that is canonical already, and perhaps a port.
+func cutPlainName(host string) (name string, plain bool) {
+	end := 0
+	for end < len(host) && ('a' <= host[end] && host[end] <= 'z' || '0' <= host[end] && host[end] <= '9' || host[end] == '.' || host[end] == '-') {
+		end++
+	}
+	for i := end; i < len(host); i++ {
+		if c := host[i]; i == end && c != ':' || i > end && (c < '0' || c > '9') {
+			return "", false
+		}
+	}
+	return host[:end], 0 < end && end <= maxHost && host[end-1] != '.'
 }
 
 // IsRedirect reports whether a status sends the client to another URL.

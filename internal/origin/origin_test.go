@@ -9,6 +9,7 @@ func TestCanonicalHost(t *testing.T) {
 	for host, want := range map[string]string{
 		"Example.ORG.:8080": "example.org", "example.org": "example.org", "[2001:DB8::1]:443": "2001:db8::1",
 		"example.org]": "example.org", "[example.org": "example.org", "[example.org]:80": "example.org", "\u017fite.d\u212a": "site.dk",
+		"example.org.": "example.org", "example.org:": "example.org", "example.org:http": "example.org", "a:1:2": "a:1:2", ":80": "",
 		"2001:db8::1": "2001:db8::1", "192.0.2.1:80": "192.0.2.1", "": "", strings.Repeat("a", 999): strings.Repeat("a", 253),
 	} {
 		if got := CanonicalHost(host); got != want {

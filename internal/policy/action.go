@@ -25,7 +25,10 @@ type Action struct {
 	Duration time.Duration
 }
 
-var tooManyRequests = Action{Kind: Deny, Status: http.StatusTooManyRequests}
+var (
+	tooManyRequests = Action{Kind: Deny, Status: http.StatusTooManyRequests}
+	pageWithForm    = Action{Kind: ShowPage, Status: http.StatusForbidden}
+)
 
 // action chooses the answer to a refusal.
 func (j *judgement) action() Action {
@@ -35,8 +38,6 @@ func (j *judgement) action() Action {
 		return Action{Kind: Deny, Status: http.StatusRequestURITooLong}
 	case j.Verdict == TooFast:
 		return tooManyRequests
-	case !j.Token.Issued.IsZero():
-		return Action{Kind: ShowPage, Status: http.StatusForbidden}
 	case j.Ban != nil:
 		a = j.Punishment.Action
 	}

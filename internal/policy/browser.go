@@ -69,14 +69,15 @@ func (j *judgement) showPage(verdict Verdict, flags challenge.Flags) {
 	if j.Form == nil && j.lostItsPass() {
 		flags |= challenge.Direct
 	}
-	j.Verdict, j.Token = verdict, challenge.Token{Issued: j.now, IP: j.ClientIP(), Flags: flags}
+	j.Verdict, j.Action, j.Page = verdict, pageWithForm, flags
 }
 
 // lostItsPass reports whether a browser seems to be back from the form with neither pass nor ticket: it keeps no
 // cookie, and has changed its address or reached another server. One more redirect could then loop for ever.
 func (j *judgement) lostItsPass() bool {
 	const longestReferer = 2 << 10 // browsers cut a longer one to its origin
-	return !j.DryRun && !j.readPass().sent && (j.followsItself() || len(j.Target) > longestReferer && j.isOfThisSite("Referer") || j.Budgets.UseTicket(j.now, j.redirectFromAnywhere(j.Target)))
+	return !j.DryRun && !j.readPass().sent && (j.followsItself() || len(j.Target) > longestReferer && j.isOfThisSite("Referer") ||
+		j.Budgets.HasTickets(j.now) && j.Budgets.UseTicket(j.now, j.redirectFromAnywhere(j.Target)))
 }
 
 // judgeForm judges a submission of that form.
@@ -167,7 +168,7 @@ func (j *judgement) redirectTo(target string) challenge.Redirect {
 
 // useTicket reports whether the request follows the form's redirect.
 func (j *judgement) useTicket() bool {
-	if !j.Admit && !j.DryRun && j.Budgets.UseTicket(j.now, j.redirectTo(j.Target)) {
+	if !j.Admit && !j.DryRun && j.Budgets.HasTickets(j.now) && j.Budgets.UseTicket(j.now, j.redirectTo(j.Target)) {
 		j.Admit = true
 		j.Budgets.UseTicket(j.now, j.redirectFromAnywhere(j.Target))
 	}

@@ -17,6 +17,8 @@ type judgement struct {
 	Decision
 	now  time.Time
 	file *robotstxt.File
+	// delayLine is the line that sets Delay.
+	delayLine robotstxt.Line
 }
 
 // Decide judges a request against a file, which is nil if the site has none. The
@@ -29,10 +31,10 @@ func (e *Engine) Decide(now time.Time, file *robotstxt.File, r *Request, facts R
 		j.Identity = j.verify()
 		j.judgeBot()
 	}
-	if j.Line.Number != 0 {
+	if j.Line.Number != 0 && r.Origins != nil {
 		j.Line.Number, j.AddedBy = r.Origins.Of(j.Line.Number)
 	}
-	if j.Verdict.Refuses() {
+	if j.Verdict.Refuses() && j.Action.Kind != ShowPage {
 		j.Action = j.action()
 	}
 	return j.Decision
@@ -81,7 +83,7 @@ func (j *judgement) judgeBot() {
 	}
 	if j.Group = cmp.Or(j.GroupFor(j.file, j.Client), star); j.Group != nil {
 		j.Verdict = Allowed
-		j.Delay, j.DelayLine = j.delay(star)
+		j.Delay, j.delayLine = j.delay(star)
 	}
 	found, denied := j.findBan(), j.Identity == origin.Impostor && j.DenyImpostors
 	switch {
@@ -120,7 +122,7 @@ func (j *judgement) applyFile(star *robotstxt.Group) {
 	case j.Exempt():
 		j.Verdict = Exempt
 	case result.Allowed:
-		j.takeTurn(j.Delay, j.DelayLine)
+		j.takeTurn(j.Delay, j.delayLine)
 	default:
 		j.Verdict = Disallowed
 		j.punishDisallowed()

@@ -27,18 +27,16 @@ type Decision struct {
 	Wait time.Duration
 	// Delay is the one that is enforced on the client, if any is.
 	Delay time.Duration
-	// DelayLine is the line that sets Delay, by its number in the served file.
-	DelayLine robotstxt.Line
 	// Action is how a refusal is answered.
 	Action Action
-	// Token is for the page with the form, if that is the action.
-	Token challenge.Token
 	// Redirect is where a browser goes after its form, and Cookie is the pass that it has earned, if any.
 	Redirect string
 	Cookie   *http.Cookie
 	// budget is what a program pays from if it gets a page; refusable is set if it would be refused without.
 	budget    *challenge.Bucket
 	refusable bool
+	// Page is the kind of page with the form, if that is the action.
+	Page challenge.Flags
 	// Admit is set if the challenge has let the request by. A form with no Redirect then stands for a GET of its page.
 	Admit bool
 	// StrayForm is set for a form that this engine has no use for, as after the option is removed.

@@ -72,7 +72,8 @@ func isHTML(mediaType string) bool {
 
 // followsItself reports whether the request comes from a page at its own URL, as after the form's redirect.
 func (r *Request) followsItself() bool {
-	return strings.HasSuffix(r.FirstHeader("Referer"), r.Authority+r.Target)
+	site, same := strings.CutSuffix(r.FirstHeader("Referer"), r.Target)
+	return same && strings.HasSuffix(site, r.Authority)
 }
 
 // isGit reports whether it is git's own request. A push starts with no Git-Protocol.

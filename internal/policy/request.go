@@ -26,8 +26,8 @@ type Request struct {
 	// Header is nil where it is not known, as in a log.
 	Header http.Header
 	Client agent.Client
-	// Origins tell where the lines of the host's file come from.
-	Origins syntax.Origins
+	// Origins tell where the lines of the host's file come from. If nil, all are the owner's.
+	Origins *syntax.Origins
 	// Changes are the recent edits of the host's file.
 	Changes []grace.Change
 	// IfConfirmed is set if the file may be out of date. It runs a punishment, perhaps later, only if the rules prove unchanged.

@@ -154,7 +154,7 @@ func (r *replay) take(e *accesslog.Entry) {
 		r.epoch++
 	}
 	r.queue.add(e.Logged, &request{
-		Request: policy.Request{Host: host, Target: e.Target, Client: client, Origins: r.Origins, Imprecision: e.Imprecision},
+		Request: policy.Request{Host: host, Target: e.Target, Client: client, Origins: &r.Origins, Imprecision: e.Imprecision},
 		start:   e.Start, address: e.Address, bytes: e.Bytes, status: e.Status, size: e.Size,
 	}, r.judge)
 }
