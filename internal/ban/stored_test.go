@@ -2,6 +2,7 @@ package ban
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -204,6 +205,21 @@ func BenchmarkAFullList(b *testing.B) {
 		b.Run(fmt.Sprint("start/", size), func(b *testing.B) {
 			for b.Loop() {
 				open(b, p.folder)
+			}
+		})
+		b.Run(fmt.Sprint("import/", size), func(b *testing.B) {
+			var journal strings.Builder
+			lines := json.NewEncoder(&journal)
+			equal(b, "header", lines.Encode(version1), nil)
+			for _, record := range p.InForce(time.Now()) {
+				equal(b, "line", lines.Encode(record), nil)
+			}
+			for b.Loop() {
+				b.StopTimer()
+				folder := b.TempDir()
+				write(b, filepath.Join(folder, "bans.jsonl"), journal.String())
+				b.StartTimer()
+				equal(b, "faults", open(b, folder).faults, nil)
 			}
 		})
 		b.Run(fmt.Sprint("save/", size), func(b *testing.B) {
