@@ -168,9 +168,8 @@ var crawlerPages = []string{"crawler", "crawlers", "crawling", "crawl", "spider"
 // isAboutACrawler reports whether the path of a contact URL ends in such a page: "https://acme.example/crawler.html".
 func isAboutACrawler(url string) bool {
 	_, url, _ = strings.Cut(url, "://")
-	if end := strings.IndexAny(url, "?#"); end >= 0 {
-		url = url[:end]
-	}
+	url, _, _ = strings.Cut(url, "#")
+	url, _, _ = strings.Cut(url, "?")
 	host, path, _ := strings.Cut(strings.TrimRight(url, "/,"), "/")
 	page, _, _ := strings.Cut(path[strings.LastIndexByte(path, '/')+1:], ".")
 	return containsFold(crawlerPages, page) && !isCodeHost(host)

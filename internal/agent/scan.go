@@ -202,7 +202,7 @@ func (s *scan) botBeforeSuffix(word string, punct byteKind) *Bot {
 		}
 	}
 	for range 3 {
-		cut := strings.LastIndexAny(word, "-_")
+		cut := max(strings.LastIndexByte(word, '-'), strings.LastIndexByte(word, '_'))
 		if cut < 1 || !strings.ContainsAny(word[cut:], "0123456789") && !containsFold(stages, word[cut+1:]) {
 			return nil
 		}
