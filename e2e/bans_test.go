@@ -32,6 +32,11 @@ func (c *caddy) robots(args ...string) string {
 
 func (c *caddy) askAdmin(method, uri, body string) reply {
 	c.t.Helper()
+	// Caddy stops the old endpoint after a reload has returned. Until then that one may take a connection, and drop it.
+	eventually(c.t, "one admin endpoint is left", func() bool {
+		log := c.log()
+		return strings.Count(log, "admin endpoint started") <= strings.Count(log, "stopped previous server")+1
+	})
 	sent, err := http.NewRequestWithContext(c.t.Context(), method, "http://127.0.0.1:"+c.admin+uri, strings.NewReader(body))
 	must(c.t, err)
 	sent.Header.Set("Content-Type", "application/json")

@@ -121,7 +121,7 @@ func TestReloadsUnderLoadFailNoRequestAndLeakNothing(t *testing.T) {
 	var answered, dropped atomic.Int64
 	send := func(r request) reply {
 		got := c.send(r)
-		if got.status == 0 {
+		for again := 0; got.status == 0 && again < 4; again++ { // a resend can meet the next reload
 			dropped.Add(1)
 			got = c.send(r)
 		}
@@ -133,6 +133,8 @@ func TestReloadsUnderLoadFailNoRequestAndLeakNothing(t *testing.T) {
 	reload := func(times int) (goroutines, heap float64) {
 		var load sync.WaitGroup
 		var done atomic.Bool
+		stop := func() { done.Store(true); load.Wait() }
+		defer stop() // also after a fatal failure, which the load must not outlive
 		for agent, status := range map[string]int{chrome: 200, gptbot: 200, ccbot: 403} {
 			load.Go(func() {
 				for !done.Load() {
@@ -144,8 +146,7 @@ func TestReloadsUnderLoadFailNoRequestAndLeakNothing(t *testing.T) {
 			equal(t, "reload", c.askAdmin("POST", "/config/", strings.Replace(config, `"body":"ok"`, fmt.Sprintf(`"body":"%d of %d"`, n, times), 1)).status, 200)
 			eventually(t, "it is in force", func() bool { return send(request{agent: chrome}).body == fmt.Sprint(n, " of ", times) })
 		}
-		done.Store(true)
-		load.Wait()
+		stop()
 		httpClient.CloseIdleConnections()
 		c.askAdmin("GET", "/debug/pprof/heap?gc=1", "")
 		return c.gauge("go_goroutines"), c.gauge("go_memstats_heap_alloc_bytes") / mebibyte
