@@ -109,12 +109,16 @@ type ticket struct {
 
 // GiveTicket notes that a redirect has been sent.
 func (b *Budgets) GiveTicket(now time.Time, r Redirect) {
-	b.ticketsEnd.Store(int64(now.Sub(b.start) + 2*TicketLife)) // twice, as requests need not get here in the order of their times
+	expires := now.Sub(b.start) + TicketLife
+	// The end only moves on, as requests need not get here in the order of their times.
+	for end := b.ticketsEnd.Load(); end < int64(expires); end = b.ticketsEnd.Load() {
+		b.ticketsEnd.CompareAndSwap(end, int64(expires))
+	}
 	b.tickets.Update(maphash.Comparable(b.seed, r), func(t ticket) (ticket, bool) {
 		if now.Sub(b.start) >= t.expires {
 			t.count = 0
 		}
-		return ticket{now.Sub(b.start) + TicketLife, t.count + 1}, true
+		return ticket{expires, t.count + 1}, true
 	})
 }
 

@@ -41,3 +41,14 @@ func TestAFloodOfPassesIsBoundedAndRefillsNoHost(t *testing.T) {
 		t.Errorf("%d passes are held, or the host has a newcomer left", held)
 	}
 }
+
+func TestATicketIsLookedForAsLongAsItLives(t *testing.T) {
+	b, now := NewBudgets(100), time.Now()
+	b.GiveTicket(now, Redirect{Target: "a"})
+	b.GiveTicket(now.Add(-time.Minute), Redirect{Target: "a late request"})
+	end := now.Add(TicketLife)
+	last := end.Add(-time.Nanosecond)
+	if got := []bool{b.HasTickets(last), b.UseTicket(last, Redirect{Target: "a"}), b.HasTickets(end)}; !slices.Equal(got, []bool{true, true, false}) {
+		t.Errorf("got %v", got)
+	}
+}
