@@ -229,11 +229,16 @@ func TestStackedHandlersChallengeOnce(t *testing.T) {
 }
 
 func TestTheSitesHeadersCannotBreakThePage(t *testing.T) {
-	serve(t, private, "header >Content-Security-Policy \"form-action 'none'\"\nheader >Referrer-Policy no-referrer\nheader >X-Own yes\nhandle {\n"+withOptions("challenge")+"\n}", func(s *site) {
-		header := s.as(chrome).get("/private/").header
-		contains(t, header.Get("Content-Security-Policy")+header.Get("X-Own"), "script-src 'sha256-", "yes")
-		equal(t, "Referrer-Policy", header["Referrer-Policy"], nil)
-	})
+	const deferred = "header >Content-Security-Policy \"form-action 'none'\"\nheader >Referrer-Policy no-referrer\nheader >X-Own yes\n"
+	for _, headers := range []string{deferred, strings.ReplaceAll(deferred, ">", "")} {
+		serve(t, private, headers+"handle {\n"+withOptions("challenge")+"\n}", func(s *site) {
+			page := s.as(chrome).get("/private/")
+			contains(t, page.header.Get("Content-Security-Policy")+page.header.Get("X-Own"), "script-src 'sha256-", "yes")
+			equal(t, "the page's Referrer-Policy", page.header["Referrer-Policy"], nil)
+			redirect := s.as(chrome).post("/private/", unpressed(page))
+			equal(t, "the redirect and its Referrer-Policy", fmt.Sprint(redirect.status, redirect.header["Referrer-Policy"]), "303 []")
+		})
+	}
 }
 
 func TestChallengesAreCountedAlsoInMonitorMode(t *testing.T) {

@@ -46,3 +46,14 @@ func TestDecideWhichBrowsersAreChallenged(t *testing.T) {
 		}},
 	})
 }
+
+func TestARequestFollowsItselfOnlyFromItsOwnURL(t *testing.T) {
+	for referer, want := range map[string]bool{
+		"https://example.org/a?b": true, "http://example.org/a?b": true,
+		"": false, "https://example.org/a": false, "https://example.org/c/a?b": false, "https://other.example/a?b": false,
+	} {
+		if r, _ := (step{agent: chrome, target: "/a?b", header: "Referer: " + referer}).request(); r.followsItself() != want {
+			t.Errorf("from %q: want %v", referer, want)
+		}
+	}
+}
