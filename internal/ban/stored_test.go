@@ -194,7 +194,7 @@ func FuzzJournal(f *testing.F) {
 	})
 }
 
-// BenchmarkAFullList times a start, a ban by hand, and the longest that a person waits while the list is walked.
+// BenchmarkAFullList times a start, a ban by hand, and the sweeps in which all bans end or are forgotten.
 func BenchmarkAFullList(b *testing.B) {
 	for _, size := range []int{25_000, 250_000} {
 		p := open(b, b.TempDir())
@@ -228,24 +228,35 @@ func BenchmarkAFullList(b *testing.B) {
 				equal(b, "flush", p.db.Flush(), nil)
 			}
 		})
-		b.Run(fmt.Sprint("sweep/", size), func(b *testing.B) {
-			var longest time.Duration
-			for b.Loop() {
-				swept := make(chan struct{})
-				go func() { p.Sweep(time.Now()); p.InForce(time.Now()); close(swept) }()
-				for done := false; !done; {
-					start := time.Now()
-					p.Find(start, earned(Browser, "10.0.0.1").Subject)
-					longest = max(longest, time.Since(start))
-					select {
-					case <-swept:
-						done = true
-					case <-time.After(100 * time.Microsecond):
-					}
+		for name, later := range map[string]time.Duration{"end/": 2 * time.Hour, "forget/": 2 * shortestMemory} {
+			b.Run(fmt.Sprint(name, size), func(b *testing.B) {
+				var longest time.Duration
+				for b.Loop() {
+					b.StopTimer()
+					full := open(b, p.folder)
+					b.StartTimer()
+					longest = max(longest, longestWait(full.List, func() { full.Sweep(time.Now().Add(later)) }))
+					equal(b, "bans left", full.HasActive(), false)
 				}
-			}
-			b.ReportMetric(longest.Seconds()*1000, "ms-longest-wait")
-		})
+				b.ReportMetric(longest.Seconds()*1000, "ms-longest-wait")
+			})
+		}
+	}
+}
+
+// longestWait returns the longest that the list's lock holds up a request during some work.
+func longestWait(l *List, work func()) (longest time.Duration) {
+	done := make(chan struct{})
+	go func() { work(); close(done) }()
+	for {
+		start := time.Now()
+		l.Record(Subject{})
+		longest = max(longest, time.Since(start))
+		select {
+		case <-done:
+			return longest
+		case <-time.After(100 * time.Microsecond):
+		}
 	}
 }
 
