@@ -18,6 +18,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
@@ -140,6 +141,15 @@ func (b browser) open(address string) {
 	must(b.t, err)
 }
 
+// travel presses Back (-1) or Forward (+1). A script's history.back() can leave the page before its result is read.
+func (b browser) travel(by int64) {
+	b.t.Helper()
+	history, err := chromedp.Call(b.ctx, page.GetNavigationHistory, cdp.Empty{})
+	must(b.t, err)
+	_, err = chromedp.Call(b.ctx, page.NavigateToHistoryEntry, page.NavigateToHistoryEntryParams{EntryID: history.Entries[history.CurrentIndex+by].ID})
+	must(b.t, err)
+}
+
 // arrives waits for the application's page, which must be the one at this address.
 func (b browser) arrives(origin, target string) {
 	b.t.Helper()
@@ -156,9 +166,9 @@ func TestChromiumPassesTheChallengeUnaided(t *testing.T) {
 	s.answered(offLimits, challenged)
 	equal(t, "what the application saw", s.reached(), []string{"GET " + offLimits})
 
-	b.eval("history.back()")
+	b.travel(-1)
 	b.arrives(s.url(), "/")
-	b.eval("history.forward()")
+	b.travel(+1)
 	b.arrives(s.url(), offLimits+"#part")
 
 	equal(t, "the next page", b.visit(s.url()+"/private/next"), 200)
@@ -240,7 +250,7 @@ func TestChromiumComesFromAnotherSite(t *testing.T) {
 				must(t, chromedp.Do(b.ctx, chromedp.Click(chromedp.CSS("a"))))
 				b.arrives(site, "/private"+link.path)
 				s.answered("/private"+link.path, link.answers)
-				b.eval("history.back()")
+				b.travel(-1)
 				b.until(fmt.Sprintf("location == %q", other+link.path))
 			}
 		})
