@@ -194,7 +194,7 @@ func FuzzJournal(f *testing.F) {
 	})
 }
 
-// BenchmarkAFullList times a start, a ban by hand, and the sweeps in which all bans end or are forgotten.
+// BenchmarkAFullList times a start, a ban by hand, a listing, and the sweeps in which all bans end or are forgotten.
 func BenchmarkAFullList(b *testing.B) {
 	for _, size := range []int{25_000, 250_000} {
 		p := open(b, b.TempDir())
@@ -227,6 +227,13 @@ func BenchmarkAFullList(b *testing.B) {
 				p.Impose(time.Now(), Ban{Subject: Subject{Host: Any, Bot: "a"}, Reason: ByHand}, hour)
 				equal(b, "flush", p.db.Flush(), nil)
 			}
+		})
+		b.Run(fmt.Sprint("list/", size), func(b *testing.B) {
+			var longest time.Duration
+			for b.Loop() {
+				longest = max(longest, longestWait(p.List, func() { p.InForce(time.Now()) }))
+			}
+			b.ReportMetric(longest.Seconds()*1000, "ms-longest-wait")
 		})
 		for name, later := range map[string]time.Duration{"end/": 2 * time.Hour, "forget/": 2 * shortestMemory} {
 			b.Run(fmt.Sprint(name, size), func(b *testing.B) {
